@@ -1,0 +1,1 @@
+"""Background work, and one implementation behind each pair of sync and async methods."""

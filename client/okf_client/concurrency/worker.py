@@ -1,0 +1,89 @@
+"""A private event loop on a daemon thread, started when first needed."""
+
+import asyncio
+import concurrent.futures
+import selectors
+import threading
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from okf_client.concurrency.fork import PerProcess
+
+T = TypeVar("T")
+
+# Not epoll or kqueue: a forked child would share their kernel state, and could stall the parent.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+_CLOSE_WAIT_SECONDS = 2.0
+
+
+def in_thread(function: Callable[..., T], *args: Any) -> concurrent.futures.Future[T]:
+    """Run blocking work on a daemon thread; a pool's would hold up the interpreter's exit."""
+    future: concurrent.futures.Future[T] = concurrent.futures.Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(function(*args))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="okf-client-task", daemon=True).start()
+    return future
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
+        """Serves `asyncio.to_thread` and DNS look-ups, which may never return."""
+        return asyncio.wrap_future(in_thread(func, *args), loop=self)
+
+
+@dataclass
+class _Running:
+    lock: threading.RLock = field(default_factory=threading.RLock)
+    loop: _Loop | None = None
+    stopped: concurrent.futures.Future[None] | None = None
+
+
+class Worker:
+    """Runs coroutines for callers on any thread or event loop. A forked child gets its own loop."""
+
+    def __init__(self) -> None:
+        self._running = PerProcess(_Running)
+        self._closed = False
+
+    def submit(self, coroutine: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
+        """After `close`, the future comes back already cancelled."""
+        running = self._running.get()
+        with running.lock:
+            if self._closed:
+                coroutine.close()
+                refused: concurrent.futures.Future[T] = concurrent.futures.Future()
+                refused.cancel()
+                refused.set_running_or_notify_cancel()
+                return refused
+            if running.loop is None:
+                running.loop = _Loop(_Selector())
+                running.stopped = in_thread(_serve, running.loop)
+            return asyncio.run_coroutine_threadsafe(coroutine, running.loop)
+
+    def close(self) -> list[concurrent.futures.Future[None]]:
+        """Cancel all work, letting its `finally` blocks run. Returns what to wait on for that."""
+        running = self._running.get()
+        with running.lock:
+            if not self._closed and running.loop is not None:
+                running.loop.call_soon_threadsafe(running.loop.stop)
+            self._closed = True
+        return [running.stopped] if running.stopped else []
+
+
+def _serve(loop: _Loop) -> None:
+    try:
+        loop.run_forever()
+        if tasks := asyncio.all_tasks(loop):
+            for task in tasks:
+                task.cancel()
+            loop.run_until_complete(asyncio.wait(tasks, timeout=_CLOSE_WAIT_SECONDS))
+        loop.run_until_complete(loop.shutdown_asyncgens())
+    finally:
+        loop.close()

@@ -1,0 +1,90 @@
+"""Reads a bundle from a folder on disk."""
+
+import os
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from okf_schemas.bundle import Bundle, collect_bundle, is_document_path, printable_path
+from okf_schemas.errors import Problem
+
+
+class Listing(NamedTuple):
+    """`files` maps each bundle-relative path to where the file really is, links resolved."""
+
+    files: dict[str, str]
+    problems: list[Problem]
+
+
+def list_folder(
+    folder: Path, *, root: Path | None = None, wanted: Callable[[str], bool] = is_document_path
+) -> Listing:
+    """Find the wanted files. Raises `OSError` only if `folder` itself cannot be listed.
+
+    Links are followed while they stay inside `root` (by default the folder), because that is how
+    Kubernetes mounts files.
+    """
+    boundary = (root or folder).resolve()
+    listing = Listing({}, [])
+    pending = deque([("", os.path.realpath(folder))])
+    visited: set[str] = set()
+    while pending:
+        prefix, directory = pending.popleft()
+        if directory in visited:
+            continue
+        visited.add(directory)
+        try:
+            entries = sorted(os.scandir(directory), key=lambda entry: entry.name)
+        except OSError as error:
+            if not prefix:
+                raise
+            listing.problems.append(_unreadable(prefix, error.strerror))
+            continue
+        for entry in entries:
+            if entry.name.startswith("."):
+                continue
+            path = prefix + entry.name
+            if entry.is_symlink():
+                target = Path(os.path.realpath(entry.path))
+                is_folder = os.path.isdir(target)  # noqa: PTH112 - Path.is_dir can raise
+                if not (is_folder or wanted(path)):
+                    continue
+                if not target.is_relative_to(boundary):
+                    message = "Left out: it is a link to a place outside the root."
+                    fix = "Replace the link with a copy."
+                    listing.problems.append(Problem(printable_path(path), "bad_link", message, fix))
+                elif is_folder:
+                    # Last in the queue, so that a folder is known by its own name before a link's.
+                    pending.append((path + "/", str(target)))
+                elif os.path.isfile(target):  # noqa: PTH113
+                    listing.files[path] = str(target)
+                else:
+                    listing.problems.append(_unreadable(path, "the link leads to no file"))
+            elif entry.is_dir():
+                pending.appendleft((path + "/", entry.path))
+            elif entry.is_file() and wanted(path):
+                listing.files[path] = entry.path
+    return listing
+
+
+def read_listing(listing: Listing) -> tuple[dict[str, bytes], list[Problem]]:
+    """The bytes of each listed file, and the problems met in listing and reading."""
+    raw_files: dict[str, bytes] = {}
+    problems = list(listing.problems)
+    for path, location in listing.files.items():
+        try:
+            with open(location, "rb", buffering=0) as stream:  # noqa: PTH123 - a Path costs as much
+                raw_files[path] = stream.read()
+        except OSError as error:
+            problems.append(_unreadable(path, error.strerror))
+    return raw_files, problems
+
+
+def read_folder(folder: Path, *, root: Path | None = None) -> Bundle:
+    return collect_bundle(*read_listing(list_folder(folder, root=root)))
+
+
+def _unreadable(path: str, cause: str | None) -> Problem:
+    message = f"Left out: it cannot be read ({cause})."
+    return Problem(printable_path(path), "unreadable_file", message, "Make it readable.")

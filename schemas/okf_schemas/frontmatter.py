@@ -1,0 +1,205 @@
+"""Reads YAML frontmatter with every value as it was written.
+
+Values are built from parser events rather than by a YAML loader. That keeps `3.10`, `no` and
+`2026-02-30` as text, and lets depth and alias expansion be refused before they cost anything.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+import msgspec
+import yaml
+
+from okf_schemas.errors import Problem
+
+MAX_BYTES = 64 * 1024
+MAX_DEPTH = 32
+
+Value: TypeAlias = "str | list[Value] | dict[str, Value] | None"
+
+_OPENING = re.compile(r"\s*^---[ \t]*\n", re.MULTILINE)
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$\n?", re.MULTILINE)
+_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_KEY_OR_ITEM = re.compile(r"(?P<lead>[\w-]+:[ \t]+|[ \t]*- +)(?P<value>\S.*)")
+# An unclosed bracket or quote, or a template placeholder: what the writer meant is not known.
+_AMBIGUOUS = re.compile(r"""\{|\[[^\]]*$|"[^"]*$|'[^']*$""")
+_INDENT = re.compile(r"^[ \t\xa0]+", re.MULTILINE)
+
+
+class Frontmatter(msgspec.Struct, frozen=True):
+    """Top-level keys are lower case, and null or empty values are left out."""
+
+    fields: dict[str, Value] = {}
+    key_lines: dict[str, int] = {}
+    body_start: int = 0
+    problems: tuple[Problem, ...] = ()
+
+
+class _UnreadableError(Exception):
+    def __init__(self, cause: str, line: int = 0) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+class _PastLimitError(_UnreadableError):
+    """No repair can help."""
+
+
+class _Mapping(NamedTuple):
+    fields: dict[str, Value]
+    key_lines: dict[str, int]
+    duplicates: list[str]
+
+
+def read_frontmatter(path: str, text: str) -> Frontmatter:
+    """Split and parse the frontmatter of `text`, whose lines end in a bare line feed."""
+    opening = _OPENING.match(text)
+    if opening is None:
+        fix = "Start the file with a `type:` and a `title:` between two `---` lines."
+        return Frontmatter(problems=(Problem(path, "no_frontmatter", "No frontmatter.", fix),))
+    first_line = text.count("\n", 0, opening.end()) + 1
+    closing = _CLOSING.search(text, opening.end())
+    if closing is None:
+        return _unreadable(path, "it has no closing `---` line", first_line - 1, 0)
+
+    source = text[opening.end() : closing.start()]
+    problems: list[Problem] = []
+    try:
+        try:
+            mapping = _parse(source)
+        except _PastLimitError:
+            raise
+        except _UnreadableError as error:
+            mapping = _parse_repaired(source, error)
+            message = f"The frontmatter is not valid YAML ({error}); it was read as typed."
+            fix = "Put the value in double quotes, and indent with spaces."
+            line = first_line + error.line
+            problems.append(Problem(path, "repaired_frontmatter", message, fix, line))
+    except _UnreadableError as error:
+        return _unreadable(path, str(error), first_line + error.line, closing.end())
+
+    key_lines = {key: first_line + line for key, line in mapping.key_lines.items()}
+    for key in mapping.duplicates:
+        message = f"`{key}` appears more than once; the last value counts."
+        problems.append(Problem(path, "duplicate_key", message, "Keep one.", key_lines[key]))
+    return Frontmatter(mapping.fields, key_lines, closing.end(), tuple(problems))
+
+
+def _unreadable(path: str, cause: str, line: int, body_start: int) -> Frontmatter:
+    message = f"The frontmatter cannot be read ({cause}); only the body is used."
+    fix = "Write it as YAML `key: value` lines between two `---` lines."
+    problem = Problem(path, "unreadable_frontmatter", message, fix, line)
+    return Frontmatter(body_start=body_start, problems=(problem,))
+
+
+def _parse(source: str) -> _Mapping:
+    if len(source) > MAX_BYTES or len(encoded := source.encode()) > MAX_BYTES:
+        raise _PastLimitError(f"it is larger than {MAX_BYTES} bytes")
+    try:
+        return _Builder(yaml.parse(encoded, Loader=yaml.CBaseLoader)).top_level()
+    except yaml.MarkedYAMLError as error:
+        mark = error.context_mark or error.problem_mark
+        raise _UnreadableError(error.problem or "bad YAML", mark.line if mark else 0) from None
+    except yaml.YAMLError:
+        raise _UnreadableError("it holds a control character") from None
+
+
+def _parse_repaired(source: str, original: _UnreadableError) -> _Mapping:
+    """Mend what people type and YAML forbids: tab indents, and `: ` or `@` in a bare value."""
+    spaced = _INDENT.sub(lambda indent: indent[0].replace("\xa0", " ").expandtabs(2), source)
+    try:
+        return _parse("\n".join(_quote_if_broken(line) for line in spaced.split("\n")))
+    except _UnreadableError:
+        raise original from None
+
+
+def _quote_if_broken(line: str) -> str:
+    match = _KEY_OR_ITEM.fullmatch(line)
+    if match is None or _AMBIGUOUS.match(match["value"]):
+        return line
+    try:
+        _parse(f"key:\n{line}" if match["lead"].strip() == "-" else line)
+    except _PastLimitError:
+        raise
+    except _UnreadableError:
+        return match["lead"] + json.dumps(match["value"].rstrip(), ensure_ascii=False)
+    return line
+
+
+class _Builder:
+    """Turns parser events into values, counting the size that aliases would expand to."""
+
+    def __init__(self, events: Iterator[Any]) -> None:
+        self._events = events
+        self._size = 0
+        self._deepest = 0
+        self._anchors: dict[str, tuple[Value, int, int]] = {}
+
+    def top_level(self) -> _Mapping:
+        mapping = _Mapping({}, {}, [])
+        first = next((event for event in self._events if isinstance(event, yaml.NodeEvent)), None)
+        if first is None:
+            return mapping
+        if not isinstance(first, yaml.MappingStartEvent):
+            raise _UnreadableError("it is not a list of `key: value` lines")
+        for written_key, line, value in self._pairs(1):
+            key = written_key.lower()
+            if key in mapping.key_lines:
+                mapping.duplicates.append(key)
+            mapping.key_lines[key] = line
+            if value:
+                mapping.fields[key] = value
+        if any(isinstance(event, yaml.NodeEvent) for event in self._events):
+            raise _UnreadableError("it holds a second YAML document")
+        return mapping
+
+    def _pairs(self, depth: int) -> Iterator[tuple[str, int, Value]]:
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            key = self._value(event, depth)
+            if isinstance(key, list | dict):
+                raise _UnreadableError("a key is not text", event.start_mark.line)
+            written = getattr(event, "value", "") if key is None else key
+            yield written, event.start_mark.line, self._value(next(self._events), depth)
+
+    def _value(self, event: Any, depth: int) -> Value:
+        size_before, deepest_before = self._size, self._deepest
+        self._deepest = depth
+        value: Value
+        if isinstance(event, yaml.ScalarEvent):
+            value = None if not event.style and event.value in _NULLS else event.value
+            self._count(len(event.value), depth, event)
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise _UnreadableError("an alias has no anchor", _line(event))
+            value, size, levels = self._anchors[event.anchor]
+            self._count(size, depth + levels, event)
+        else:
+            self._count(1, depth + 1, event)
+            value = self._collection(event, depth + 1)
+        if event.anchor:
+            levels = self._deepest - depth
+            self._anchors[event.anchor] = (value, max(self._size - size_before, 1), levels)
+        self._deepest = max(self._deepest, deepest_before)
+        return value
+
+    def _collection(self, start: Any, depth: int) -> Value:
+        if isinstance(start, yaml.MappingStartEvent):
+            return {key: value for key, _, value in self._pairs(depth)}
+        items = []
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            items.append(self._value(event, depth))
+        return items
+
+    def _count(self, size: int, depth: int, event: Any) -> None:
+        self._size += size
+        self._deepest = max(self._deepest, depth)
+        if depth > MAX_DEPTH:
+            raise _PastLimitError(f"it is nested more than {MAX_DEPTH} levels deep", _line(event))
+        if self._size > MAX_BYTES:
+            raise _PastLimitError(f"its aliases expand past {MAX_BYTES} bytes", _line(event))
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line)

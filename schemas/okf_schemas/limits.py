@@ -1,0 +1,77 @@
+"""How large a snapshot and a request may be."""
+
+import heapq
+from collections.abc import Iterable
+
+import msgspec
+
+from okf_schemas.errors import LimitError
+
+DEFAULT_MAX_BYTES = 2 * 1024 * 1024
+DEFAULT_MAX_DOCUMENTS = 500
+MAX_SELECTORS = 100
+MAX_SELECTOR_BYTES = 200
+MAX_REQUEST_BYTES = 64 * 1024
+MAX_WAIT_SECONDS = 55
+MAX_BUNDLE_NAME_CHARS = 64
+WARNING_SHARE = 0.8
+
+TOO_LARGE = "snapshot_too_large"
+TOO_MANY_DOCUMENTS = "too_many_documents"
+
+
+class Limits(msgspec.Struct, frozen=True):
+    """`max_bytes` bounds the uncompressed JSON of a `full` answer."""
+
+    max_bytes: int = DEFAULT_MAX_BYTES
+    max_documents: int = DEFAULT_MAX_DOCUMENTS
+
+    def check_count(self, documents: int) -> None:
+        if documents > self.max_documents:
+            raise LimitError(
+                TOO_MANY_DOCUMENTS,
+                f"The snapshot has {documents} documents; the limit is {self.max_documents}. "
+                f"Remove or exclude some, or {_raise_advice('MAX_DOCUMENTS')}",
+            )
+
+    def check_size(
+        self, size: int, file_sizes: Iterable[tuple[str, int]] = (), *, at_least: bool = False
+    ) -> None:
+        """`at_least` says that reading stopped early, so the true size is not known."""
+        if size <= self.max_bytes:
+            return
+        largest = heapq.nlargest(3, file_sizes, key=lambda item: item[1])
+        named = ", ".join(f"{path} ({length} bytes)" for path, length in largest)
+        raise LimitError(
+            TOO_LARGE,
+            f"The snapshot is {'at least ' if at_least else ''}{size} bytes; "
+            f"the limit is {self.max_bytes}. {f'Largest files: {named}. ' if named else ''}"
+            f"Shrink or exclude files, or {_raise_advice('MAX_BYTES')}",
+        )
+
+    def warnings(self, size: int, documents: int) -> list[str]:
+        """One sentence for each limit that is at least 80% used."""
+        usage = [
+            (size, self.max_bytes, "bytes", "MAX_BYTES"),
+            (documents, self.max_documents, "documents", "MAX_DOCUMENTS"),
+        ]
+        return [
+            f"{used} of {limit} {unit} used ({used / limit:.0%}). To grow, {_raise_advice(setting)}"
+            for used, limit, unit, setting in usage
+            if used >= WARNING_SHARE * limit
+        ]
+
+
+def is_selector(name: object) -> bool:
+    """Whether `name` may be sent as a schema selector."""
+    return (
+        isinstance(name, str)
+        and 0 < len(name) <= MAX_SELECTOR_BYTES
+        and name.isprintable()
+        and len(name.encode()) <= MAX_SELECTOR_BYTES
+    )
+
+
+def _raise_advice(setting: str) -> str:
+    # Agents first: one that still has the old limit would reject the larger snapshot.
+    return f"raise KNOWLEDGE_{setting} on the agents first, then SYNCER_{setting} on the syncer."

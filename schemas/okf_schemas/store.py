@@ -1,0 +1,88 @@
+"""The last good copy on disk, for the syncer and the client alike."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+import time
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+from okf_schemas.logs import EventLogger
+
+STORE_FORMAT = 1
+_ABANDONED_AFTER_SECONDS = 3600
+
+T = TypeVar("T")
+
+_log = EventLogger("okf_schemas.store")
+
+
+class _Envelope(msgspec.Struct):
+    store_format: int
+    key: str
+    value: msgspec.Raw
+
+
+class LastGoodStore(Generic[T]):
+    """One private file, replaced atomically, so several processes may share the folder.
+
+    `settings` is every setting that affects the content. Only its digest is written, and a file
+    saved under other settings is never read. Neither method raises: a disk fault loses the copy.
+    """
+
+    def __init__(self, directory: Path, name: str, settings: object, value_type: type[T]) -> None:
+        self._key = hashlib.sha256(msgspec.json.encode(settings, order="deterministic")).hexdigest()
+        self._value_type = value_type
+        self._failing = False
+        self.path = directory / f"{name}-{self._key[:32]}.json"
+
+    def load(self) -> T | None:
+        """The stored value, in the right shape. The caller still checks what it says."""
+        try:
+            envelope = msgspec.json.decode(self.path.read_bytes(), type=_Envelope)
+            if (envelope.store_format, envelope.key) != (STORE_FORMAT, self._key):
+                raise ValueError("it was saved by another version or for other settings")
+            return msgspec.json.decode(envelope.value, type=self._value_type)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+            _log.warning("store.ignored", path=str(self.path), cause=str(error))
+            return None
+
+    def save(self, value: T) -> bool:
+        """Whether the value reached the disk. A run of failures logs one warning."""
+        try:
+            self._write({"store_format": STORE_FORMAT, "key": self._key, "value": value})
+        except OSError as error:
+            if not self._failing:
+                _log.warning(
+                    "store.unwritable",
+                    path=str(self.path.parent),
+                    cause=error.strerror,
+                    effect="the last good copy is kept in memory only",
+                )
+            self._failing = True
+        else:
+            self._failing = False
+        return not self._failing
+
+    def _write(self, envelope: object) -> None:
+        directory = self.path.parent
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor, temporary = tempfile.mkstemp(dir=directory, prefix=f".{self.path.name}.")
+        try:
+            with os.fdopen(descriptor, "wb") as stream:
+                stream.write(msgspec.json.encode(envelope))
+                stream.flush()
+                os.fsync(descriptor)
+            Path(temporary).replace(self.path)
+        finally:
+            Path(temporary).unlink(missing_ok=True)
+        # A process killed while saving leaves its temporary file behind.
+        for leftover in directory.glob(f".{self.path.name}.*"):
+            with contextlib.suppress(OSError):
+                if time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                    leftover.unlink()

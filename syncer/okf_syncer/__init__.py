@@ -1,0 +1,1 @@
+"""Serves snapshots of knowledge bundles kept in GitLab."""

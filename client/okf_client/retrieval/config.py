@@ -1,0 +1,125 @@
+"""How to rank: the mode, and the model endpoints if there are any."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import urlsplit
+
+from okf_client.retrieval.models.families import EMBEDDING_FAMILIES, RERANKER_MAX_BYTES
+from okf_schemas.errors import SettingError
+from okf_schemas.secret import Secret
+
+_MAX_CANDIDATES = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class RetrievalLocalModelConfig:
+    """One model on one server. `vllm` is another name for the `openai` protocol."""
+
+    protocol: Literal["ollama", "tei", "openai", "vllm"]
+    model: str
+    base_url: str
+    api_key: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        _check_choice("protocol", self.protocol, ("ollama", "tei", "openai", "vllm"))
+        if not isinstance(self.model, str) or not self.model.strip():
+            raise SettingError("model is empty. Give the name that the server knows the model by.")
+        _check_url(self.base_url)
+        if not isinstance(self.api_key, str | None):
+            raise SettingError("api_key must be a string, or None.")
+        if self.api_key:
+            Secret("api_key", self.api_key).read()
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbeddingConfig:
+    """`min_similarity` replaces the profile's threshold for the evidence gate."""
+
+    local: RetrievalLocalModelConfig
+    profile: Literal["generic", "e5", "qwen3"] = "generic"
+    min_similarity: float | None = None
+
+    def __post_init__(self) -> None:
+        _check_type("local", self.local, RetrievalLocalModelConfig)
+        _check_choice("profile", self.profile, EMBEDDING_FAMILIES)
+        if self.min_similarity is not None:
+            _check_number("min_similarity", self.min_similarity, 0, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RerankerConfig:
+    """`candidates` is how many of the leading documents the reranker reads for each search."""
+
+    local: RetrievalLocalModelConfig
+    profile: Literal["generic", "bge-v2-m3"] = "generic"
+    candidates: int = 16
+
+    def __post_init__(self) -> None:
+        _check_type("local", self.local, RetrievalLocalModelConfig)
+        _check_choice("profile", self.profile, RERANKER_MAX_BYTES)
+        _check_number("candidates", self.candidates, 2, _MAX_CANDIDATES, whole=True)
+        if self.local.protocol == "ollama":
+            raise SettingError(
+                "protocol is 'ollama', but Ollama cannot rerank. Serve the reranker with TEI "
+                "(protocol 'tei'), or with vLLM or llama.cpp (protocol 'openai')."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RetrievalConfig:
+    """`timeout_seconds` is the longest that one search waits for its models, both together."""
+
+    mode: Literal["hybrid", "legacy"] = "hybrid"
+    embedding: EmbeddingConfig | None = None
+    reranker: RerankerConfig | None = None
+    timeout_seconds: float = 2.0
+    max_dense_bytes: int = 64 * 1024 * 1024
+
+    def __post_init__(self) -> None:
+        _check_choice("mode", self.mode, ("hybrid", "legacy"))
+        if self.embedding is not None:
+            _check_type("embedding", self.embedding, EmbeddingConfig)
+        if self.reranker is not None:
+            _check_type("reranker", self.reranker, RerankerConfig)
+        _check_number("timeout_seconds", self.timeout_seconds, 0.01, 60)
+        _check_number("max_dense_bytes", self.max_dense_bytes, 1, math.inf, whole=True)
+        if self.mode == "legacy" and (self.embedding or self.reranker):
+            raise SettingError(
+                "mode is 'legacy', which uses no model. Remove embedding and reranker, "
+                "or set mode to 'hybrid'."
+            )
+
+
+def _check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise SettingError(f"{name} is {value!r}. Set it to one of: {', '.join(choices)}.")
+
+
+def _check_type(name: str, value: object, expected: type) -> None:
+    # Only the type is named: a dict given in its place may hold an API key.
+    if not isinstance(value, expected):
+        raise SettingError(f"{name} is a {type(value).__name__}. Give a {expected.__name__}.")
+
+
+def _check_number(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if not is_number or (whole and not isinstance(value, int)) or not low <= value <= high:  # type: ignore[operator]
+        span = f"{low} or more" if high == math.inf else f"from {low} to {high}"
+        raise SettingError(f"{name} is {value!r}. Set it to a {'whole ' * whole}number, {span}.")
+
+
+def _check_url(url: object) -> None:
+    # The URL is never quoted, in case it holds a password.
+    try:
+        parts = urlsplit(url.strip() if isinstance(url, str) else "")
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise SettingError("base_url is not an HTTP address. Write it like http://127.0.0.1:11434.")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise SettingError(
+            "base_url has a user name, a query or a fragment. Remove it; a key goes in api_key."
+        )

@@ -1,0 +1,1 @@
+"""Optional embedding and reranking endpoints, none of which a search depends on."""

@@ -1,0 +1,1 @@
+"""Ranks documents for a query."""

@@ -1,0 +1,72 @@
+"""One search result."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from okf_client.retrieval.excerpt import Excerpter
+from okf_schemas.document import Document
+
+EXCERPT_CHARS = 1500
+
+
+class Evidence(Protocol):
+    """What one search found, asked for only when a hit's reasons or excerpt are read."""
+
+    def reasons(self, number: int) -> tuple[str, ...]: ...
+
+    def needles(self, number: int) -> Mapping[str, float]: ...
+
+
+class Hit:
+    """A document that answers a query. `reasons` and `excerpt` are worked out when first read."""
+
+    __slots__ = ("_evidence", "_excerpter", "_number", "document", "score", "source")
+
+    def __init__(
+        self, source: str, document: Document, score: float, evidence: Evidence, number: int
+    ) -> None:
+        self.source = source
+        self.document = document
+        self.score = score
+        self._evidence = evidence
+        self._number = number
+        self._excerpter: Excerpter | None = None
+
+    @property
+    def id(self) -> str:
+        return self.document.id
+
+    @property
+    def title(self) -> str:
+        return self.document.title
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        return self._evidence.reasons(self._number)
+
+    @property
+    def excerpt(self) -> str:
+        return self.excerpt_within(EXCERPT_CHARS)
+
+    def excerpt_within(self, chars: int, measure: Callable[[str], int] = len) -> str:
+        """The part of the body that best answers the query, with `measure(part) <= chars`."""
+        if self._excerpter is None:
+            self._excerpter = Excerpter(self.document, self._evidence.needles(self._number))
+        return self._excerpter.within(chars, measure)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Hit):
+            return NotImplemented
+        return self._key() == other._key() and self.excerpt == other.excerpt
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __repr__(self) -> str:
+        return (
+            f"Hit(source={self.source!r}, id={self.id!r}, title={self.title!r}, "
+            f"score={self.score!r}, reasons={self.reasons!r})"
+        )
+
+    def _key(self) -> tuple[object, ...]:
+        return self.source, self.id, self.document.sha256, self.score, self.reasons

@@ -1,7 +1,7 @@
 """The wire format of `POST /knowledge/snapshot`: requests, answers, revisions and deltas."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 import msgspec
@@ -44,6 +44,9 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     documents: tuple[DocumentFile, ...] = ()
     removed: tuple[str, ...] = ()
     missing_schemas: tuple[str, ...] = ()
+
+    def file_sizes(self) -> Iterator[tuple[str, int]]:
+        return ((file.path, len(file.content.encode())) for file in self.documents)
 
 
 class ProblemDetails(msgspec.Struct, frozen=True, kw_only=True):
@@ -111,7 +114,7 @@ def check_limits(full: Snapshot, limits: Limits) -> int:
     envelope = len(msgspec.json.encode(msgspec.structs.replace(full, documents=())))
     commas = max(len(full.documents) - 1, 0)
     size = envelope + commas + sum(len(msgspec.json.encode(file)) for file in full.documents)
-    limits.check_size(size, ((file.path, len(file.content.encode())) for file in full.documents))
+    limits.check_size(size, full.file_sizes())
     return size
 
 

@@ -71,10 +71,15 @@ class Worker:
         """Cancel all work, letting its `finally` blocks run. Returns what to wait on for that."""
         running = self._running.get()
         with running.lock:
-            if not self._closed and running.loop is not None:
+            if running.loop is not None:
                 running.loop.call_soon_threadsafe(running.loop.stop)
             self._closed = True
+            running.loop = None
         return [running.stopped] if running.stopped else []
+
+    def reopen(self) -> None:
+        """Take work again after `close`, on a new loop."""
+        self._closed = False
 
 
 def _serve(loop: _Loop) -> None:

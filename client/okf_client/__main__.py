@@ -1,0 +1,3 @@
+from okf_client.cli import main
+
+main()

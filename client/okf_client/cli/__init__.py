@@ -1,0 +1,34 @@
+"""`okf-client`. Commands import what they need when they run, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from okf_client.cli import authoring, queries
+from okf_client.cli.output import print_error
+from okf_client.cli.pull import pull
+from okf_schemas.errors import MissingExtraError, OkfError, SettingError
+
+app = typer.Typer(
+    help="Search, check and serve team knowledge. Settings come from KNOWLEDGE_… variables.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (queries.search, queries.context, queries.explain, queries.status, pull):
+    app.command()(command)
+app.command("lint")(authoring.lint)
+app.command("eval")(authoring.evaluate)
+app.command()(queries.mcp)
+
+
+def main() -> None:
+    try:
+        app(prog_name="okf-client")
+    except SettingError as error:
+        print_error(str(error))
+        sys.exit(2)
+    except (OkfError, MissingExtraError, OSError) as error:
+        print_error(str(error))
+        sys.exit(1)

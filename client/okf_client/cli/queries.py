@@ -1,0 +1,123 @@
+"""The commands that open a `Knowledge` and ask it something."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from okf_client.cli.output import AsJson, print_json, print_table, print_text
+
+if TYPE_CHECKING:
+    from okf_client.knowledge import Knowledge
+
+Query = Annotated[str, typer.Argument(help="A question, in any wording.")]
+Folder = Annotated[
+    Path | None,
+    typer.Option("--path", exists=True, file_okay=False, help="Search this folder alone."),
+]
+Packaged = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--source", help="project (the default), sdk-core or agent-dev-guide; repeatable."
+    ),
+]
+
+
+def search(
+    query: Query,
+    path: Folder = None,
+    source: Packaged = None,
+    limit: Annotated[int, typer.Option(min=1, max=100, help="How many hits.")] = 4,
+    as_json: AsJson = False,
+) -> None:
+    """List the documents that best answer a question."""
+    with _open(path, source) as knowledge:
+        hits = knowledge.search(query, limit=limit)
+    if as_json:
+        fields = ("source", "id", "title", "score", "reasons", "excerpt")
+        print_json([{name: getattr(hit, name) for name in fields} for hit in hits])
+    elif hits:
+        print_table(
+            ("Score", "Document", "Title", "Reasons"),
+            [(f"{h.score:.1f}", f"{h.source}/{h.id}", h.title, ", ".join(h.reasons)) for h in hits],
+        )
+    else:
+        print_text(f"No match among {knowledge.status().documents} documents.")
+
+
+def context(
+    query: Query, path: Folder = None, source: Packaged = None, as_json: AsJson = False
+) -> None:
+    """Print the block that an agent would get for a question."""
+    with _open(path, source) as knowledge:
+        block = knowledge.context(query)
+    if as_json:
+        print_json({"context": block})
+    elif block:
+        print_text(block)
+
+
+def explain(
+    query: Query,
+    id: Annotated[str, typer.Argument(help="The document's path, with or without .md.")],
+    path: Folder = None,
+    source: Packaged = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say why a document is or is not in the block, and what to add to it."""
+    with _open(path, source) as knowledge:
+        explanation = knowledge.explain(query, id)
+    if as_json:
+        print_json({**vars(explanation), "included": explanation.included})
+        return
+    print_text(explanation.message)
+    _print_fields(
+        {
+            "matched by": ", ".join(explanation.reasons),
+            "shared words": ", ".join(explanation.shared_words),
+            "missing words": ", ".join(explanation.missing_words),
+        }
+    )
+    if explanation.advice:
+        print_text(explanation.advice)
+
+
+def status(path: Folder = None, source: Packaged = None, as_json: AsJson = False) -> None:
+    """Show what is held and how the refresh went. Exits 1 if it failed."""
+    with _open(path, source) as knowledge:
+        found = knowledge.status()
+    if as_json:
+        print_json(found)
+    else:
+        fields = {name.replace("_", " "): value for name, value in vars(found).items()}
+        _print_fields({**fields, "problems": len(found.problems), "snapshots": None})
+        for problem in found.problems:
+            print_text(f"{problem.path}:{problem.line}: {problem.message} {problem.fix}")
+    if found.last_error or (found.snapshots and not found.last_success):
+        raise typer.Exit(1)
+
+
+def mcp(path: Folder = None, source: Packaged = None) -> None:
+    """Offer the search as an MCP tool, over stdio."""
+    from okf_client.integrations.mcp import serve
+
+    with _open(path, source) as knowledge:
+        serve(knowledge)
+
+
+def _open(path: Path | None, names: list[str] | None) -> "Knowledge":
+    from okf_client.config import KnowledgeConfig, SnapshotConfig
+    from okf_client.knowledge import Knowledge
+    from okf_client.sources import PROJECT
+
+    sources: list[Any] = list(names or ())
+    if path is not None:
+        sources.append({"name": PROJECT, "path": "."})
+    elif not sources or PROJECT in sources:
+        return Knowledge(KnowledgeConfig(sources=sources or [PROJECT]))
+    return Knowledge(KnowledgeConfig(sources=sources, snapshot=SnapshotConfig()), root=path)
+
+
+def _print_fields(fields: dict[str, object]) -> None:
+    if rows := [(name, value) for name, value in fields.items() if value not in (None, "")]:
+        print_table(("", ""), rows)

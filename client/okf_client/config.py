@@ -1,0 +1,186 @@
+"""The client's settings. A wrong value raises `ValueError` here, at construction."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from okf_client.retrieval.config import RetrievalConfig
+from okf_schemas.environment import Environment
+from okf_schemas.errors import SettingError
+from okf_schemas.limits import (
+    DEFAULT_MAX_BYTES,
+    DEFAULT_MAX_DOCUMENTS,
+    MAX_SELECTOR_BYTES,
+    MAX_SELECTORS,
+    Limits,
+    is_selector,
+)
+from okf_schemas.secret import Secret
+from okf_schemas.snapshot import SNAPSHOT_PATH
+
+MAX_SEARCH_LIMIT = 100
+_LONGEST_WAIT_SECONDS = 3600
+
+
+@dataclass(frozen=True, kw_only=True)
+class SnapshotConfig:
+    """How to reach the syncer. Each field mirrors a `KNOWLEDGE_…` variable; see `from_env`."""
+
+    url: str = ""
+    contract_url: str = ""
+    token: str | None = field(default=None, repr=False)
+    token_file: str | Path | None = None
+    ca_bundle: str | Path | None = None
+    agent_name: str | None = None
+    prefetch_schemas: Sequence[str] = ()
+    refresh_interval_seconds: float = 300
+    background_refresh_enabled: bool = False
+    timeout_seconds: float = 5
+    refresh_wait_seconds: float = 0.25
+    cache_dir: str | Path | None = None
+    max_bytes: int = DEFAULT_MAX_BYTES
+    max_documents: int = DEFAULT_MAX_DOCUMENTS
+
+    @classmethod
+    def from_env(cls, variables: Mapping[str, str] | None = None) -> Self:
+        env = Environment(variables)
+        limits = env.limits("KNOWLEDGE")
+        return cls(
+            url=env.text("KNOWLEDGE_SNAPSHOT_URL") or "",
+            contract_url=env.text("KNOWLEDGE_CONTRACT_SNAPSHOT_URL") or "",
+            token=env.text("KNOWLEDGE_SNAPSHOT_TOKEN"),
+            token_file=env.path("KNOWLEDGE_SNAPSHOT_TOKEN_FILE"),
+            ca_bundle=env.path("KNOWLEDGE_CA_BUNDLE"),
+            agent_name=env.text("KNOWLEDGE_AGENT_NAME"),
+            prefetch_schemas=env.items("KNOWLEDGE_PREFETCH_SCHEMAS"),
+            refresh_interval_seconds=env.seconds(
+                "KNOWLEDGE_REFRESH_INTERVAL_SECONDS", cls.refresh_interval_seconds
+            ),
+            background_refresh_enabled=env.flag("KNOWLEDGE_BACKGROUND_REFRESH_ENABLED"),
+            timeout_seconds=env.seconds("KNOWLEDGE_TIMEOUT_SECONDS", cls.timeout_seconds),
+            refresh_wait_seconds=env.seconds(
+                "KNOWLEDGE_REFRESH_WAIT_SECONDS", cls.refresh_wait_seconds
+            ),
+            cache_dir=env.path("KNOWLEDGE_CACHE_DIR"),
+            max_bytes=limits.max_bytes,
+            max_documents=limits.max_documents,
+        )
+
+    def __post_init__(self) -> None:
+        cleaned = {
+            "url": _snapshot_url(self.url, "KNOWLEDGE_SNAPSHOT_URL"),
+            "contract_url": _snapshot_url(self.contract_url, "KNOWLEDGE_CONTRACT_SNAPSHOT_URL"),
+            "prefetch_schemas": _selectors(self.prefetch_schemas),
+        }
+        for name, value in cleaned.items():
+            object.__setattr__(self, name, value)
+        for name, lowest, highest in (
+            ("refresh_interval_seconds", 0, math.inf),
+            ("timeout_seconds", 0, _LONGEST_WAIT_SECONDS),
+            ("refresh_wait_seconds", 0, _LONGEST_WAIT_SECONDS),
+            ("max_bytes", 1, math.inf),
+            ("max_documents", 1, math.inf),
+        ):
+            check_range(f"KNOWLEDGE_{name.upper()} ({name})", getattr(self, name), lowest, highest)
+        if self.token and self.token_file:
+            raise SettingError(
+                "KNOWLEDGE_SNAPSHOT_TOKEN and KNOWLEDGE_SNAPSHOT_TOKEN_FILE are both set. Keep one."
+            )
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_bytes, self.max_documents)
+
+    @property
+    def secret(self) -> Secret | None:
+        if self.token_file:
+            return Secret("KNOWLEDGE_SNAPSHOT_TOKEN_FILE", file=Path(self.token_file).absolute())
+        return Secret("KNOWLEDGE_SNAPSHOT_TOKEN", self.token) if self.token else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class KnowledgeConfig:
+    """What to search, and how much of it may go into a prompt."""
+
+    enabled: bool = True
+    sources: Sequence[str | Mapping[str, object]] = field(default_factory=lambda: ["project"])
+    max_hits: int = 4
+    budget_chars: int = 6000
+    min_score: float = 0
+    include_content: bool = True
+    include_reasons: bool = True
+    delivery: Literal["automatic", "tool"] = "automatic"
+    retrieval: RetrievalConfig | None = None
+    snapshot: SnapshotConfig = field(default_factory=SnapshotConfig.from_env)
+
+    def __post_init__(self) -> None:
+        check_range("max_hits", self.max_hits, 1, 20, whole=True)
+        check_range("budget_chars", self.budget_chars, 200, 100_000, whole=True)
+        check_range("min_score", self.min_score, 0, math.inf)
+        if self.delivery not in ("automatic", "tool"):
+            raise SettingError(f'delivery is {self.delivery!r}. Set it to "automatic" or "tool".')
+        for name, kind, wanted in (
+            ("enabled", bool, "True or False"),
+            ("include_content", bool, "True or False"),
+            ("include_reasons", bool, "True or False"),
+            ("sources", list | tuple, 'a list, such as ["project"]'),
+            ("retrieval", RetrievalConfig | None, "a RetrievalConfig or None"),
+            ("snapshot", SnapshotConfig, "a SnapshotConfig"),
+        ):
+            if not isinstance(getattr(self, name), kind):
+                raise SettingError(f"{name} must be {wanted}.")
+
+
+def check_range(
+    name: str, value: object, lowest: float, highest: float, *, whole: bool = False
+) -> None:
+    if isinstance(value, int | float) and not isinstance(value, bool):  # noqa: SIM102
+        if lowest <= value <= highest and (isinstance(value, int) or not whole):
+            return
+    span = f"{lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
+    raise SettingError(f"{name} is {value!r}. Set it to a {'whole ' * whole}number, {span}.")
+
+
+def _snapshot_url(written: str | None, variable: str) -> str:
+    """The URL with a trailing slash removed, and the route added if it has no path."""
+    if not (url := (written or "").strip()):
+        return ""
+    # The value is never quoted back, since it may hold a password.
+    wrong = SettingError(
+        f"{variable} is not an http(s) address. Set it to one such as "
+        f"http://okf-syncer:8080{SNAPSHOT_PATH}."
+    )
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        raise wrong from None
+    if not usable or not url.isprintable() or " " in url:
+        raise wrong
+    if "@" in parts.netloc:
+        raise SettingError(
+            f"{variable} holds a user name or password. Remove it, and give the token in "
+            "KNOWLEDGE_SNAPSHOT_TOKEN."
+        )
+    return parts._replace(path=parts.path.rstrip("/") or SNAPSHOT_PATH, fragment="").geturl()
+
+
+def _selectors(names: Sequence[str]) -> tuple[str, ...]:
+    if isinstance(names, str):
+        names = re.findall(r"[^,\s]+", names)
+    if not all(map(is_selector, names)):
+        raise SettingError(
+            "KNOWLEDGE_PREFETCH_SCHEMAS has a name that is empty, not printable or longer than "
+            f"{MAX_SELECTOR_BYTES} bytes. Correct or remove it."
+        )
+    unique = tuple(sorted(set(names)))
+    if len(unique) > MAX_SELECTORS:
+        raise SettingError(
+            f"KNOWLEDGE_PREFETCH_SCHEMAS lists {len(unique)} schemas; the limit is "
+            f"{MAX_SELECTORS}. List fewer, or none to hold the whole bundle."
+        )
+    return unique

@@ -1,0 +1,35 @@
+"""Keeps a document's text from opening or closing the block, or from posing as another hit."""
+
+import re
+
+# What may stand inside a tag or a label without hiding it from a reader.
+_INVISIBLE = r"\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff"
+_GAP = rf"[\s/／\\{_INVISIBLE}]*+"
+_INLINE_GAP = rf"(?:[^\S\n]|[{_INVISIBLE}])*+"
+_FULL_WIDTH_OFFSET = 0xFEE0
+
+
+def _spelled(word: str, gap: str) -> str:
+    return gap.join(f"[{letter}{chr(ord(letter) + _FULL_WIDTH_OFFSET)}]" for letter in word)
+
+
+# `\Z`: a bracket that ends one field could join a word that starts the next.
+_TAG = re.compile(
+    rf"[<＜﹤](?={_GAP}(?i:{_spelled('knowledge', _GAP)}|{_spelled('system-reminder', _GAP)}|\Z))"
+)
+# Other letter cases count only before `name/…`, since `source:` is a common key in YAML samples.
+_SOURCE_LINE = re.compile(
+    rf"(\n{_INLINE_GAP}(?:Source|(?i:{_spelled('source', _INLINE_GAP)})"
+    rf"(?={_INLINE_GAP}[:：]{_INLINE_GAP}[\w.-]++/)){_INLINE_GAP})([:：])"
+)
+# Some readers break lines at these, so they would hide the start of a line from the pattern above.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+def escape(text: str) -> str:
+    text = _TAG.sub("&lt;", _CONTROL.sub(" ", text))
+    return _SOURCE_LINE.sub(r"\1\\\2", "\n" + text)[1:]
+
+
+def escape_line(text: str) -> str:
+    return escape(text.replace("\n", " "))

@@ -1,0 +1,34 @@
+"""What `status()` reports."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from okf_schemas.errors import Problem
+
+
+@dataclass(frozen=True, kw_only=True)
+class SnapshotStatus:
+    """One bundle. `last_error` reads `code: what to change`, and is None after a success."""
+
+    bundle: str | None = None
+    origin: Literal["snapshot", "disk", "baseline"] = "baseline"
+    revision: str | None = None
+    commit: str | None = None
+    documents: int = 0
+    last_error: str | None = None
+    last_attempt: datetime | None = None
+    last_success: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status(SnapshotStatus):
+    """The inherited fields describe the first source that has a snapshot, with two exceptions.
+
+    `documents` counts every source, and `last_error` is any bundle's. `snapshots` has each bundle
+    by the name of its source.
+    """
+
+    profile: str
+    problems: tuple[Problem, ...] = ()
+    snapshots: dict[str, SnapshotStatus] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Checks for the people who write the knowledge: `lint` and `eval`."""

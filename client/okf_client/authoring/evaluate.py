@@ -1,0 +1,163 @@
+"""Makes retrieval testable: asks a folder its questions, and compares two versions of it."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from okf_client.authoring.leave_out import answers_without_example
+from okf_client.authoring.questions import (
+    DEPTH,
+    Answer,
+    Corpus,
+    Question,
+    file_questions,
+    frontmatter_questions,
+    read_documents,
+)
+from okf_client.metrics import mrr, ndcg, recall
+from okf_schemas.errors import OkfError
+
+# `missed` is a miss that does not fail the run: an old one, or one that only lowers a metric.
+Verdict = Literal["passed", "fixed", "missed", "failed", "broken"]
+FAILING: frozenset[Verdict] = frozenset({"failed", "broken"})
+
+Progress: TypeAlias = Callable[[int, int], None]
+
+
+class Result(msgspec.Struct, frozen=True):
+    """`before` is the other folder's answer, and `left_out` the answer without this example.
+
+    `taken_by` lists the new or edited documents that have moved ahead of the question's own.
+    """
+
+    verdict: Verdict
+    question: Question
+    answer: Answer
+    before: Answer | None = None
+    left_out: Answer | None = None
+    taken_by: list[str] = []
+
+
+class EvalReport(msgspec.Struct, frozen=True, kw_only=True):
+    """`unknown_ids` are named in the query file, but are no documents of the folder."""
+
+    passed: bool
+    documents: int
+    max_hits: int
+    metrics: dict[str, float]
+    metrics_before: dict[str, float]
+    unknown_ids: list[str]
+    results: list[Result]
+
+
+def evaluate_folder(
+    folder: Path,
+    *,
+    max_hits: int,
+    queries: Path | None = None,
+    against: Path | None = None,
+    progress: Progress = lambda done, total: None,
+) -> EvalReport:
+    """Raises `OkfError` for a bad query file or an empty folder, `OSError` for a missing one."""
+    documents = read_documents(folder)
+    if not documents:
+        raise OkfError("no_documents", f"{folder} holds no document. Check the path.")
+    questions = file_questions(queries) if queries else [*frontmatter_questions(documents, folder)]
+    corpus = Corpus(documents, max_hits)
+    old = Corpus(read_documents(against), max_hits, like=corpus) if against else None
+    examples = 0 if old else sum(question.kind == "example" for question in questions)
+
+    results: list[Result] = []
+    for question in questions:
+        results.append(_compare(question, corpus, old) if old else _judge(question, corpus))
+        progress(len(results), len(questions) + examples)
+    if examples:
+        left_out = answers_without_example(corpus, questions, [r.answer for r in results])
+        for done, (position, answer) in enumerate(left_out, len(questions) + 1):
+            results[position] = msgspec.structs.replace(results[position], left_out=answer)
+            progress(done, len(questions) + examples)
+
+    named = {document for question in questions for document in question.documents}
+    return EvalReport(
+        passed=not any(result.verdict in FAILING for result in results),
+        documents=len(documents),
+        max_hits=max_hits,
+        metrics=_metrics([(r.question, r.answer) for r in results], max_hits),
+        metrics_before=_metrics([(r.question, r.before) for r in results if r.before], max_hits),
+        unknown_ids=sorted(named - corpus.documents.keys()),
+        results=results,
+    )
+
+
+def _judge(question: Question, corpus: Corpus) -> Result:
+    answer = corpus.answer(question)
+    miss: Verdict = "missed" if question.kind == "query" else "failed"
+    return Result("passed" if answer.passed else miss, question, answer)
+
+
+def _compare(question: Question, corpus: Corpus, old: Corpus) -> Result:
+    """Only what the change itself did can fail the run."""
+    answer, before = corpus.answer(question), old.answer(question)
+    taken_by = _newly_ahead(question, answer, before, corpus, old)
+    verdict: Verdict
+    if not _was_asked(question, old):
+        verdict = "fixed" if _exists(question, old) and not before.passed else "passed"
+        verdict = verdict if answer.passed else "failed"
+    elif not answer.passed:
+        verdict = "broken" if before.passed else "missed"
+    elif before.rank == 1 and answer.ranked[:1] == taken_by[:1] != []:
+        # Still within reach, but an agent now reads another document first.
+        retired = corpus.documents[before.ranked[0]].status == "deprecated"
+        verdict = "passed" if retired else "broken"
+    else:
+        is_now_first = answer.rank == 1 != before.rank
+        verdict = "fixed" if is_now_first or not before.passed else "passed"
+    return Result(verdict, question, answer, before, taken_by=taken_by)
+
+
+def _was_asked(question: Question, old: Corpus) -> bool:
+    if question.kind == "query":
+        return True
+    document = old.documents.get(question.documents[0])
+    return document is not None and question.query in (
+        document.query_examples if question.kind == "example" else document.negative_queries
+    )
+
+
+def _exists(question: Question, old: Corpus) -> bool:
+    return question.documents[0] in old.documents
+
+
+def _newly_ahead(
+    question: Question, answer: Answer, before: Answer, corpus: Corpus, old: Corpus
+) -> list[str]:
+    if question.kind == "negative":
+        return []
+    were_ahead = before.ranked[: before.rank]
+    return [
+        found
+        for found in answer.ranked[: answer.rank - 1 if answer.rank else corpus.max_hits]
+        if found not in were_ahead
+        and (
+            found not in old.documents or old.documents[found].text != corpus.documents[found].text
+        )
+    ]
+
+
+def _metrics(answered: Sequence[tuple[Question, Answer]], max_hits: int) -> dict[str, float]:
+    """Means over the labelled queries that have a right answer."""
+    scored = [(a.ranked, q.relevant) for q, a in answered if q.kind == "query" and q.documents]
+    measures = [
+        ("recall", recall, max_hits),
+        ("recall", recall, DEPTH),
+        ("mrr", mrr, DEPTH),
+        ("ndcg", ndcg, DEPTH),
+    ]
+    return {
+        f"{name}@{k}": fmean(measure(ranked, relevant, k) for ranked, relevant in scored)
+        for name, measure, k in measures
+        if scored
+    }

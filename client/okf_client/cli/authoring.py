@@ -1,0 +1,122 @@
+"""`okf-client lint` and `okf-client eval`."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from okf_client.cli.output import AsJson, print_json, print_text
+
+if TYPE_CHECKING:
+    from okf_client.authoring.evaluate import Progress
+
+_QUIET_SECONDS = 2.0
+_LOG_EVERY_SECONDS = 5.0
+
+Folder = Annotated[
+    Path, typer.Argument(metavar="DIR", exists=True, file_okay=False, help="The bundle's folder.")
+]
+
+
+def lint(
+    folder: Folder,
+    strict: Annotated[bool, typer.Option("--strict", help="Count warnings as errors.")] = False,
+    max_bytes: Annotated[
+        int | None, typer.Option(min=1, help="Default: KNOWLEDGE_MAX_BYTES, or 2 MiB.")
+    ] = None,
+    max_documents: Annotated[
+        int | None, typer.Option(min=1, help="Default: KNOWLEDGE_MAX_DOCUMENTS, or 500.")
+    ] = None,
+    code_quality: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="Write a GitLab Code Quality report."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check documents or contracts before they are merged. Exits 1 on an error."""
+    from okf_client.authoring import lint_output
+    from okf_client.authoring.lint import lint_folder
+    from okf_schemas.environment import Environment
+    from okf_schemas.limits import Limits
+
+    configured = Environment().limits("KNOWLEDGE")
+    limits = Limits(max_bytes or configured.max_bytes, max_documents or configured.max_documents)
+    report = lint_folder(folder, limits, strict=strict)
+    _print(report, lint_output.lint_lines(report, folder), as_json)
+    if code_quality:
+        _write(code_quality, lint_output.code_quality(report, folder))
+    if report.errors:
+        raise typer.Exit(1)
+
+
+def evaluate(
+    folder: Folder,
+    queries: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", exists=True, dir_okay=False, help="Labelled queries, as JSON Lines."
+        ),
+    ] = None,
+    against: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="OTHER_DIR", exists=True, file_okay=False, help="The folder before a change."
+        ),
+    ] = None,
+    max_hits: Annotated[int, typer.Option(min=1, max=20, help="As the agents set it.")] = 4,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write a JUnit report.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Test that questions find their documents. Exits 1 if one fails."""
+    from okf_client.authoring import eval_output
+    from okf_client.authoring.evaluate import evaluate_folder
+
+    with _progress() as progress:
+        report = evaluate_folder(
+            folder, max_hits=max_hits, queries=queries, against=against, progress=progress
+        )
+    _print(report, eval_output.eval_lines(report, folder), as_json)
+    if junit:
+        _write(junit, eval_output.junit(report, folder))
+    if not report.passed:
+        raise typer.Exit(1)
+
+
+def _print(report: object, lines: Iterable[str], as_json: bool) -> None:
+    if as_json:
+        print_json(report)
+    else:
+        # A line break quoted from a document must not start what looks like another finding.
+        print_text("\n".join(line.replace("\n", " ") for line in lines))
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
+@contextmanager
+def _progress() -> Iterator["Progress"]:
+    """On stderr: a bar in a terminal, and in a job's log a line every few seconds."""
+    if sys.stderr.isatty():
+        from rich import console, progress
+
+        with progress.Progress(console=console.Console(stderr=True), transient=True) as bar:
+            task = bar.add_task("Asking", total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        return
+    due = time.monotonic() + _QUIET_SECONDS
+
+    def log(done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _LOG_EVERY_SECONDS
+            typer.echo(f"Asked {done} of {total} questions.", err=True)
+
+    yield log

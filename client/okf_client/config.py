@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
-from urllib.parse import urlsplit
 
 from okf_client.retrieval.config import RetrievalConfig
+from okf_schemas.checks import check_range, split_http_url
 from okf_schemas.environment import Environment
 from okf_schemas.errors import SettingError
 from okf_schemas.limits import (
@@ -135,37 +135,11 @@ class KnowledgeConfig:
                 raise SettingError(f"{name} must be {wanted}.")
 
 
-def check_range(
-    name: str, value: object, lowest: float, highest: float, *, whole: bool = False
-) -> None:
-    if isinstance(value, int | float) and not isinstance(value, bool):  # noqa: SIM102
-        if lowest <= value <= highest and (isinstance(value, int) or not whole):
-            return
-    span = f"{lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
-    raise SettingError(f"{name} is {value!r}. Set it to a {'whole ' * whole}number, {span}.")
-
-
 def _snapshot_url(written: str | None, variable: str) -> str:
     """The URL with a trailing slash removed, and the route added if it has no path."""
     if not (url := (written or "").strip()):
         return ""
-    # The value is never quoted back, since it may hold a password.
-    wrong = SettingError(
-        f"{variable} is not an http(s) address. Set it to one such as "
-        f"http://okf-syncer:8080{SNAPSHOT_PATH}."
-    )
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        raise wrong from None
-    if not usable or not url.isprintable() or " " in url:
-        raise wrong
-    if "@" in parts.netloc:
-        raise SettingError(
-            f"{variable} holds a user name or password. Remove it, and give the token in "
-            "KNOWLEDGE_SNAPSHOT_TOKEN."
-        )
+    parts = split_http_url(url, variable, f"http://okf-syncer:8080{SNAPSHOT_PATH}")
     return parts._replace(path=parts.path.rstrip("/") or SNAPSHOT_PATH, fragment="").geturl()
 
 

@@ -13,6 +13,7 @@ from okf_client.config import KnowledgeConfig
 from okf_client.library import View
 from okf_client.retrieval.diagnosis import diagnose
 from okf_client.retrieval.hit import Hit
+from okf_schemas.document import Document
 
 Verdict: TypeAlias = Literal[
     "included",
@@ -79,8 +80,8 @@ def explain(
         shared_words=tuple(diagnosis.shared_words),
         missing_words=tuple(diagnosis.missing_words),
     )
-    quoted = json.dumps(" ".join(query.split())[:_QUOTED_QUERY_CHARS], ensure_ascii=False)
-    add_example = f"Add to its frontmatter: query_examples: [{quoted}]"
+    add_example = _how_to_move_up(view.index.entries[view.numbers[key]].document, query, above)
+    rivals = _compare(ranked[:place][: config.max_hits], None if place is None else ranked[place])
 
     in_block = [(passage.source, passage.id) for passage in selection.passages]
     if key in in_block:
@@ -88,7 +89,7 @@ def explain(
         if above:
             return result(
                 verdict="included",
-                message=f"{message}, outranked by {', '.join(above)}.",
+                message=f"{message}, outranked by {rivals}",
                 advice=add_example,
             )
         return result(verdict="included", message=f"{message}.")
@@ -119,9 +120,30 @@ def explain(
         return result(verdict="weak_match", message=message, advice=add_example)
     return result(
         verdict="outranked",
-        message=f"{id_} is outranked by {', '.join(above)}; the block holds {config.max_hits}.",
+        message=f"The block holds {config.max_hits}, and {id_} is outranked by {rivals}",
         advice=add_example,
     )
+
+
+def _how_to_move_up(document: Document, query: str, above: Sequence[str]) -> str:
+    example = " ".join(query.split())[:_QUOTED_QUERY_CHARS]
+    quoted = json.dumps(example, ensure_ascii=False)
+    steps = []
+    if "query_examples" not in document.key_lines:
+        steps.append(f"Add to its frontmatter: query_examples: [{quoted}]")
+    elif example not in document.query_examples:
+        steps.append(f"Add {quoted} to its `query_examples`.")
+    if above:
+        steps.append(f"If {above[0]} is no answer to this, add {quoted} to its `negative_queries`.")
+    return "\n".join(steps)
+
+
+def _compare(rivals: Sequence[Hit], own: Hit | None) -> str:
+    def evidence(hit: Hit) -> str:
+        return f"{hit.score:.1f} from {', '.join(hit.reasons)}"
+
+    listed = ", ".join(f"{hit.source}/{hit.id} ({evidence(hit)})" for hit in rivals)
+    return f"{listed}. It scores {evidence(own)}." if own else f"{listed}."
 
 
 def _find(view: View, wanted: str, ranked: Sequence[Hit]) -> tuple[str, str] | None:

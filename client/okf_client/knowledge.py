@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from okf_client.concurrency.steps import Steps, run_async, run_sync
-from okf_client.config import MAX_SEARCH_LIMIT, KnowledgeConfig, SnapshotConfig, check_range
+from okf_client.config import MAX_SEARCH_LIMIT, KnowledgeConfig, SnapshotConfig
 from okf_client.engine import Engine
 from okf_client.explanation import Explanation
 from okf_client.lifecycle import Lifecycle
@@ -15,6 +15,7 @@ from okf_client.parts import schema_of
 from okf_client.retrieval.hit import Hit
 from okf_client.sources import PROJECT, resolve_sources
 from okf_client.status import Status
+from okf_schemas.checks import check_range
 from okf_schemas.document import Document
 
 

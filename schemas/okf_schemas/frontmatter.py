@@ -19,12 +19,12 @@ MAX_DEPTH = 32
 
 Value: TypeAlias = "str | list[Value] | dict[str, Value] | None"
 
-_OPENING = re.compile(r"\s*^---[ \t]*\n", re.MULTILINE)
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$\n?", re.MULTILINE)
+_OPENING = re.compile(r"\s*---[ \t\xa0]*\n")
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t\xa0]*$\n?", re.MULTILINE)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _KEY_OR_ITEM = re.compile(r"(?P<lead>[\w-]+:[ \t]+|[ \t]*- +)(?P<value>\S.*)")
-# An unclosed bracket or quote, or a template placeholder: what the writer meant is not known.
-_AMBIGUOUS = re.compile(r"""\{|\[[^\]]*$|"[^"]*$|'[^']*$""")
+# An unclosed bracket or quote, a template or an anchor: what the writer meant is not known.
+_AMBIGUOUS = re.compile(r"""[{&]|\[(?![^\[\]]*\])|"[^"]*$|'[^']*$""")
 _INDENT = re.compile(r"^[ \t\xa0]+", re.MULTILINE)
 
 
@@ -100,7 +100,9 @@ def _parse(source: str) -> _Mapping:
     try:
         return _Builder(yaml.parse(encoded, Loader=yaml.CBaseLoader)).top_level()
     except yaml.MarkedYAMLError as error:
-        mark = error.context_mark or error.problem_mark
+        # An unclosed bracket or quote is noticed lines later; its context is where it opened.
+        opened = error.context_mark if "block" not in (error.context or "") else None
+        mark = opened or error.problem_mark
         raise _UnreadableError(error.problem or "bad YAML", mark.line if mark else 0) from None
     except yaml.YAMLError:
         raise _UnreadableError("it holds a control character") from None

@@ -18,3 +18,8 @@ def write_files(folder, files):
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(content if isinstance(content, bytes) else content.encode())
     return folder
+
+
+def found(knowledge, query):
+    """The ids of the hits, best first."""
+    return [hit.id for hit in knowledge.search(query)]

@@ -33,6 +33,17 @@ def in_thread(function: Callable[..., T], *args: Any) -> concurrent.futures.Futu
 
 
 class _Loop(asyncio.SelectorEventLoop):
+    def __init__(self) -> None:
+        super().__init__(_Selector())
+        self._unfinished: set[asyncio.Task[Any]] = set()
+
+    def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
+        """Holds each task, so that it is cancelled in order even if its owner was dropped."""
+        task = super().create_task(coro, **options)
+        self._unfinished.add(task)
+        task.add_done_callback(self._unfinished.discard)
+        return task
+
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         """Serves `asyncio.to_thread` and DNS look-ups, which may never return."""
         return asyncio.wrap_future(in_thread(func, *args), loop=self)
@@ -63,7 +74,7 @@ class Worker:
                 refused.set_running_or_notify_cancel()
                 return refused
             if running.loop is None:
-                running.loop = _Loop(_Selector())
+                running.loop = _Loop()
                 running.stopped = in_thread(_serve, running.loop)
             return asyncio.run_coroutine_threadsafe(coroutine, running.loop)
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
-from urllib.parse import urlsplit
 
 from okf_client.retrieval.models.families import EMBEDDING_FAMILIES, RERANKER_MAX_BYTES
+from okf_schemas.checks import check_range, split_http_url
 from okf_schemas.errors import SettingError
 from okf_schemas.secret import Secret
 
@@ -26,7 +26,10 @@ class RetrievalLocalModelConfig:
         _check_choice("protocol", self.protocol, ("ollama", "tei", "openai", "vllm"))
         if not isinstance(self.model, str) or not self.model.strip():
             raise SettingError("model is empty. Give the name that the server knows the model by.")
-        _check_url(self.base_url)
+        _check_type("base_url", self.base_url, str)
+        url = split_http_url(self.base_url.strip(), "base_url", "http://127.0.0.1:11434")
+        if url.query or url.fragment:
+            raise SettingError("base_url has a ? or # part. Remove it; a key goes in api_key.")
         if not isinstance(self.api_key, str | None):
             raise SettingError("api_key must be a string, or None.")
         if self.api_key:
@@ -45,7 +48,7 @@ class EmbeddingConfig:
         _check_type("local", self.local, RetrievalLocalModelConfig)
         _check_choice("profile", self.profile, EMBEDDING_FAMILIES)
         if self.min_similarity is not None:
-            _check_number("min_similarity", self.min_similarity, 0, 1)
+            check_range("min_similarity", self.min_similarity, 0, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +62,7 @@ class RerankerConfig:
     def __post_init__(self) -> None:
         _check_type("local", self.local, RetrievalLocalModelConfig)
         _check_choice("profile", self.profile, RERANKER_MAX_BYTES)
-        _check_number("candidates", self.candidates, 2, _MAX_CANDIDATES, whole=True)
+        check_range("candidates", self.candidates, 2, _MAX_CANDIDATES, whole=True)
         if self.local.protocol == "ollama":
             raise SettingError(
                 "protocol is 'ollama', but Ollama cannot rerank. Serve the reranker with TEI "
@@ -83,8 +86,8 @@ class RetrievalConfig:
             _check_type("embedding", self.embedding, EmbeddingConfig)
         if self.reranker is not None:
             _check_type("reranker", self.reranker, RerankerConfig)
-        _check_number("timeout_seconds", self.timeout_seconds, 0.01, 60)
-        _check_number("max_dense_bytes", self.max_dense_bytes, 1, math.inf, whole=True)
+        check_range("timeout_seconds", self.timeout_seconds, 0.01, 60)
+        check_range("max_dense_bytes", self.max_dense_bytes, 1, math.inf, whole=True)
         if self.mode == "legacy" and (self.embedding or self.reranker):
             raise SettingError(
                 "mode is 'legacy', which uses no model. Remove embedding and reranker, "
@@ -101,25 +104,3 @@ def _check_type(name: str, value: object, expected: type) -> None:
     # Only the type is named: a dict given in its place may hold an API key.
     if not isinstance(value, expected):
         raise SettingError(f"{name} is a {type(value).__name__}. Give a {expected.__name__}.")
-
-
-def _check_number(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    if not is_number or (whole and not isinstance(value, int)) or not low <= value <= high:  # type: ignore[operator]
-        span = f"{low} or more" if high == math.inf else f"from {low} to {high}"
-        raise SettingError(f"{name} is {value!r}. Set it to a {'whole ' * whole}number, {span}.")
-
-
-def _check_url(url: object) -> None:
-    # The URL is never quoted, in case it holds a password.
-    try:
-        parts = urlsplit(url.strip() if isinstance(url, str) else "")
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise SettingError("base_url is not an HTTP address. Write it like http://127.0.0.1:11434.")
-    if "@" in parts.netloc or parts.query or parts.fragment:
-        raise SettingError(
-            "base_url has a user name, a query or a fragment. Remove it; a key goes in api_key."
-        )

@@ -16,12 +16,12 @@ class EmbeddingFamily(NamedTuple):
 
 
 EMBEDDING_FAMILIES = {
-    "generic": EmbeddingFamily(max_bytes=1000, min_similarity=0.45),
+    "generic": EmbeddingFamily(max_bytes=800, min_similarity=0.45),
     "e5": EmbeddingFamily(
-        max_bytes=1500, min_similarity=0.84, query_prefix="query: ", passage_prefix="passage: "
+        max_bytes=1200, min_similarity=0.84, query_prefix="query: ", passage_prefix="passage: "
     ),
     "qwen3": EmbeddingFamily(
-        max_bytes=2000,
+        max_bytes=1500,
         min_similarity=0.5,
         query_prefix="Instruct: Given a question, retrieve the team documents that answer it\n"
         "Query:",

@@ -1,0 +1,3 @@
+from okf_syncer.cli import main
+
+main()

@@ -1,0 +1,69 @@
+"""Keeps a bundle's last good content across restarts."""
+
+import asyncio
+import concurrent.futures
+import threading
+from pathlib import Path
+
+import msgspec
+
+from okf_client.concurrency.worker import in_thread
+from okf_schemas.bundle import Bundle
+from okf_schemas.errors import OkfError, Problem
+from okf_schemas.logs import EventLogger
+from okf_schemas.snapshot import Snapshot, apply_answer
+from okf_schemas.store import LastGoodStore
+from okf_syncer.catalog.edition import Edition, accept
+from okf_syncer.settings.model import BundleSettings
+
+_log = EventLogger("okf_syncer.catalog")
+
+
+class _Stored(msgspec.Struct, frozen=True):
+    snapshot: Snapshot
+    left_out: tuple[Problem, ...] = ()
+
+
+class Keeper:
+    def __init__(self, settings: BundleSettings, state_dir: Path) -> None:
+        self._settings = settings
+        identity = {**settings.origin, "include": settings.include, "exclude": settings.exclude}
+        self._store = LastGoodStore(state_dir, settings.name, identity, _Stored)
+        self._lock = threading.Lock()
+        self._latest: _Stored | None = None
+        self._on_disk: _Stored | None = None
+        self._writing: concurrent.futures.Future[None] | None = None
+        self.failing = False
+
+    def load(self) -> Edition | None:
+        """Blocks. What was stored must pass today's limits and rules like anything else."""
+        if (stored := self._store.load()) is None:
+            return None
+        try:
+            full = apply_answer(stored.snapshot, None, self._settings.capacity)
+            bundle = Bundle(full.documents, stored.left_out)
+            edition = accept(self._settings, bundle, full.commit, None)
+        except OkfError as error:
+            _log.warning("store.ignored", path=str(self._store.path), cause=error.detail)
+            return None
+        self._latest = self._on_disk = _Stored(edition.full, edition.left_out)
+        return edition
+
+    def save(self, edition: Edition) -> None:
+        """Starts writing, unless this is on disk already or on its way there."""
+        stored = _Stored(edition.full, edition.left_out)
+        retry = self.failing and not self._lock.locked()
+        if stored != self._latest or retry:
+            self._latest = stored
+            self._writing = in_thread(self._write_latest)
+
+    async def settled(self, timeout: float) -> None:
+        """Waits for the write, but a stuck disk holds up nothing for longer than `timeout`."""
+        if self._writing and not self._writing.done():
+            await asyncio.wait([asyncio.wrap_future(self._writing)], timeout=timeout)
+
+    def _write_latest(self) -> None:
+        with self._lock:
+            if (stored := self._latest) is not None and stored is not self._on_disk:
+                self.failing = not self._store.save(stored)
+                self._on_disk = None if self.failing else stored

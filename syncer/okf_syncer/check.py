@@ -1,0 +1,91 @@
+"""`okf-syncer check`: one real sync of each bundle, explained. It serves and stores nothing."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from okf_schemas.errors import OkfError
+from okf_syncer.catalog.edition import accept
+from okf_syncer.health import warnings_for
+from okf_syncer.settings.model import BundleSettings, Settings
+from okf_syncer.upstreams import open_upstream
+from okf_syncer.upstreams.base import Upstream
+
+_SHOWN_PROBLEMS = 20
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warning", "error"]
+    text: str
+
+
+def check_and_print(settings: Settings) -> bool:
+    """Whether every bundle could be served."""
+    sections = {f"Bundle {bundle.name}": check_bundle(bundle) for bundle in settings.bundles}
+    sections["State folder"] = _check_state(settings.state_dir)
+    passed = True
+    for title, findings in sections.items():
+        print(title, flush=True)
+        for level, text in findings:
+            print(f"  {level:<8}{text}", flush=True)
+            passed = passed and level != "error"
+    return passed
+
+
+def check_bundle(bundle: BundleSettings) -> Iterator[Finding]:
+    origin = ", ".join(f"{key} {value}" for key, value in bundle.origin.items() if value)
+    yield Finding("ok", f"Settings: {origin}")
+    upstream, edition = open_upstream(bundle), None
+    try:
+        try:
+            head = upstream.head()
+        finally:
+            yield from _check_token(upstream)
+        commit = head if upstream.has_commits else None
+        if commit:
+            yield Finding("ok", f"The ref is at commit {commit}")
+        edition = accept(bundle, upstream.read(head), commit, None)
+    except OkfError as error:
+        yield Finding("error", f"{error.detail} [{error.code}]")
+        problems = list(getattr(error, "problems", ()))
+    else:
+        limits, problems = bundle.capacity, edition.problems
+        yield Finding(
+            "ok",
+            f"{len(edition.entries)} of {limits.max_documents} documents, "
+            f"{edition.size} of {limits.max_bytes} bytes",
+        )
+    for warning in warnings_for(bundle, edition, upstream.token_expires):
+        yield Finding("warning", warning)
+    for problem in problems[:_SHOWN_PROBLEMS]:
+        yield Finding("warning", f"{problem.path}:{problem.line}: {problem.message} {problem.fix}")
+    if (more := len(problems) - _SHOWN_PROBLEMS) > 0:
+        yield Finding("warning", f"{more} more; `okf-client lint` lists them all.")
+
+
+def _check_token(upstream: Upstream) -> Iterator[Finding]:
+    if not (facts := upstream.api and upstream.api.token_facts):
+        return
+    expiry = f"expires on {facts.expires_at}" if facts.expires_at else "never expires"
+    text = f"The token has the scopes [{', '.join(facts.scopes)}] and {expiry}"
+    if "api" in facts.scopes:
+        yield Finding("warning", f"{text}. `api` can also write; read_api is enough.")
+    elif "read_api" in facts.scopes:
+        yield Finding("ok", text)
+    else:
+        yield Finding("warning", f"{text}. It needs read_api.")
+
+
+def _check_state(folder: Path) -> Iterator[Finding]:
+    try:
+        nearest = next(p for p in (folder, *folder.absolute().parents) if p.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        yield Finding(
+            "warning",
+            f"{folder} cannot be written ({error.strerror}), so content will not survive a "
+            "restart. Set SYNCER_STATE_DIR to a writable folder.",
+        )
+    else:
+        yield Finding("ok", f"{folder} is writable")

@@ -1,0 +1,60 @@
+"""The `okf-syncer` command. Each command imports what it needs, so `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from okf_schemas.errors import MissingExtraError, SettingError
+
+app = typer.Typer(
+    help="Serve Markdown knowledge from GitLab to agents. Settings come from the environment.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command()
+def serve() -> None:
+    """Keep the bundles current and answer agents.
+
+    Set GITLAB_URL, GITLAB_TOKEN and GITLAB_PROJECT for a repository, SYNCER_DIRECTORY for a
+    local folder, or SYNCER_CONFIG for several bundles.
+    """
+    from okf_syncer import process
+    from okf_syncer.settings import load_settings
+
+    process.serve(load_settings())
+
+
+@app.command()
+def check() -> None:
+    """Try the settings against GitLab and explain each fault."""
+    from okf_syncer.check import check_and_print
+    from okf_syncer.settings import load_settings
+
+    raise typer.Exit(0 if check_and_print(load_settings()) else 1)
+
+
+@app.command()
+def demo(
+    once: Annotated[bool, typer.Option("--once", help="Exit instead of serving on.")] = False,
+) -> None:
+    """Show a syncer and an agent at work on a sample bundle. It needs no GitLab."""
+    from okf_syncer.demo import run
+
+    run(once)
+
+
+def main() -> None:
+    try:
+        app(prog_name="okf-syncer")
+    except SettingError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    except ModuleNotFoundError as error:
+        if (error.name or "").startswith("okf_"):
+            raise
+        sys.exit(str(MissingExtraError("okf-syncer", "syncer")))

@@ -1,0 +1,115 @@
+"""One bundle as agents see it: what is served, how fresh it is, and who is waiting for more."""
+
+import asyncio
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from okf_schemas.errors import OkfError
+from okf_schemas.freshness import Sighting
+from okf_syncer.catalog.answers import Answers
+from okf_syncer.catalog.edition import Edition
+from okf_syncer.catalog.history import History
+from okf_syncer.settings.model import BundleSettings
+
+MAX_AGENTS = 2000
+AGENT_MEMORY_SECONDS = 3600
+
+_MAX_LABEL_CHARS = 100
+
+
+@dataclass
+class Served:
+    answers: Answers
+    sighting: Sighting
+
+
+class Visit(NamedTuple):
+    """What an agent said of itself, and the revision that it was last sent."""
+
+    held: str | None
+    sent: str | None
+    error: str | None
+    time: float
+
+
+class Feed:
+    """Lives on the event loop. Times of day are only shown, never used for a decision."""
+
+    def __init__(self, settings: BundleSettings, replica: str, executor: Executor) -> None:
+        self.settings = settings
+        self.served: Served | None = None
+        self.error: OkfError | None = None
+        self.closing = False
+        self.answer_counts = Counter[str]()
+        self.bytes_sent = 0
+        self._replica = replica
+        self._executor = executor
+        self._started = time.monotonic()
+        self._history = History(settings.capacity)
+        self._waiting: set[asyncio.Timeout] = set()
+        self._visits: dict[str, Visit] = {}
+
+    @property
+    def edition(self) -> Edition | None:
+        return self.served.answers.edition if self.served else None
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def behind_seconds(self) -> float:
+        """Since the served content was last seen to be the newest, or else since start-up."""
+        confirmed = self.served.sighting.ended if self.served else self._started
+        return time.monotonic() - max(confirmed, self._started)
+
+    def publish(self, edition: Edition, span: tuple[float, float] | None) -> None:
+        """Serve `edition`, which was upstream's head at some moment of `span`, if that is known."""
+        head = edition.full.commit or edition.full.revision
+        sighting = Sighting(head, self._replica, *span or ())
+        if self.served and self.served.answers.edition is edition:
+            self.served.sighting = sighting
+            return
+        answers = Answers(edition, self.settings.limits, self._history, self._executor)
+        self.served = Served(answers, sighting)
+        self._release()
+
+    def close(self) -> None:
+        self.closing = True
+        self._release()
+
+    async def hold(self, seconds: float, hang_up: Callable[[], Awaitable[object]]) -> bool:
+        """Wait for new content, shutdown or the time to pass. False if the caller hung up first."""
+        # Waking a request by moving its timeout forward saves a second task for every agent.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds) as timeout:
+                self._waiting.add(timeout)
+                try:
+                    await hang_up()
+                    return False
+                finally:
+                    self._waiting.discard(timeout)
+        return True
+
+    def note_visit(self, agent: str, held: str | None, sent: str | None, error: str | None) -> None:
+        visits, agent = self._visits, agent[:_MAX_LABEL_CHARS]
+        if visits.pop(agent, None) is None and len(visits) >= MAX_AGENTS:
+            del visits[next(iter(visits))]
+        visits[agent] = Visit(
+            held and held[:_MAX_LABEL_CHARS], sent, error and error[:_MAX_LABEL_CHARS], time.time()
+        )
+
+    def recent_visits(self) -> list[tuple[str, Visit]]:
+        """The latest first."""
+        since = time.time() - AGENT_MEMORY_SECONDS
+        return [item for item in reversed(self._visits.items()) if item[1].time > since]
+
+    def _release(self) -> None:
+        for timeout in self._waiting:
+            if not timeout.expired():
+                timeout.reschedule(0)

@@ -1,0 +1,22 @@
+"""What an operator should hear about before it becomes an outage."""
+
+from datetime import UTC, date, datetime, timedelta
+
+from okf_syncer.catalog.edition import Edition
+from okf_syncer.settings.model import BundleSettings
+
+_EXPIRY_NOTICE = timedelta(days=14)
+
+
+def warnings_for(
+    settings: BundleSettings,
+    edition: Edition | None,
+    token_expires: date | None,
+    state_unwritable: bool = False,
+) -> list[str]:
+    warnings = settings.capacity.warnings(edition.size, len(edition.entries)) if edition else []
+    if token_expires and token_expires - datetime.now(UTC).date() <= _EXPIRY_NOTICE:
+        warnings.append(f"The GitLab token expires on {token_expires}. Rotate it before then.")
+    if state_unwritable:
+        warnings.append("SYNCER_STATE_DIR cannot be written, so a restart would lose the content.")
+    return warnings

@@ -1,0 +1,119 @@
+"""Which bundles a request may see."""
+
+import base64
+import binascii
+import hashlib
+import math
+import time
+from typing import NamedTuple
+
+from okf_schemas.errors import OkfError, SettingError
+from okf_schemas.logs import EventLogger
+from okf_schemas.secret import Secret
+from okf_syncer.settings.model import Settings, is_loopback
+
+_REREAD_SECONDS = 1.0
+# An unknown token may be one that was added a moment ago.
+_REREAD_FOR_UNKNOWN_SECONDS = 0.02
+
+_log = EventLogger("okf_syncer.access")
+
+
+class Grant(NamedTuple):
+    """The bundles whose documents, and those whose status, a caller may read."""
+
+    content: frozenset[str] = frozenset()
+    status: frozenset[str] = frozenset()
+
+
+class TokenList:
+    """The tokens of a secret. While its file cannot be read, the last ones stay in force."""
+
+    def __init__(self, secret: Secret) -> None:
+        self._secret = secret
+        self._tokens: tuple[str, ...] = ()
+        self._failing = False
+
+    def read(self) -> tuple[str, ...]:
+        try:
+            self._tokens, self._failing = self._secret.read_all(), False
+        except SettingError as error:
+            if not self._failing:
+                _log.warning("tokens.unreadable", detail=str(error), effect="the last ones stay")
+            self._failing = True
+        return self._tokens
+
+
+class Access:
+    """Looks tokens up by digest, so the time taken says nothing of how close a guess was."""
+
+    def __init__(self, settings: Settings) -> None:
+        every = frozenset(bundle.name for bundle in settings.bundles)
+        shared = frozenset(bundle.name for bundle in settings.bundles if bundle.tokens is None)
+        offers = [
+            (settings.agent_tokens, Grant(shared, shared)),
+            (settings.monitor_token, Grant(status=every)),
+            *(
+                (b.tokens, Grant(frozenset([b.name]), frozenset([b.name])))
+                for b in settings.bundles
+            ),
+        ]
+        self._offers = [(TokenList(secret), grant) for secret, grant in offers if secret]
+        self._anonymous = Grant(shared, shared) if shared and not settings.agent_tokens else None
+        self._local_only = bool(self._anonymous) and not settings.allow_anonymous
+        self._grants: dict[bytes, Grant] = {}
+        self._lists: list[tuple[str, ...]] = []
+        self._read_at = -math.inf
+        self._reread(0)
+
+    def grant(self, headers: dict[bytes, bytes]) -> Grant:
+        """Raises `OkfError` if the caller may see nothing."""
+        if self._local_only and not _names_loopback(headers.get(b"host", b"")):
+            # Otherwise a web page could reach us by pointing its own name at 127.0.0.1.
+            raise OkfError(
+                "invalid_request",
+                "Without agent tokens, the Host header must be localhost or a loopback address. "
+                "Use one, or set SYNCER_AGENT_TOKENS.",
+            )
+        token = _token(headers.get(b"authorization", b""))
+        digest = hashlib.sha256(token).digest()
+        known = digest in self._grants or not token
+        self._reread(_REREAD_SECONDS if known else _REREAD_FOR_UNKNOWN_SECONDS)
+        if grant := self._grants.get(digest, self._anonymous):
+            return grant
+        raise OkfError(
+            "unauthorized",
+            f"The token is {'not known' if token else 'missing'}. Send one of the syncer's agent "
+            "tokens as `Authorization: Bearer` (KNOWLEDGE_SNAPSHOT_TOKEN on an agent).",
+        )
+
+    def _reread(self, max_age: float) -> None:
+        if (now := time.monotonic()) - self._read_at < max_age:
+            return
+        self._read_at = now
+        lists = [tokens.read() for tokens, _ in self._offers]
+        if lists == self._lists:
+            return
+        self._lists, self._grants = lists, {}
+        for tokens, (_, offer) in zip(lists, self._offers, strict=True):
+            for token in tokens:
+                digest = hashlib.sha256(token.encode()).digest()
+                held = self._grants.get(digest) or self._anonymous or Grant()
+                self._grants[digest] = Grant(
+                    held.content | offer.content, held.status | offer.status
+                )
+
+
+def _token(authorization: bytes) -> bytes:
+    scheme, _, value = authorization.partition(b" ")
+    if scheme.lower() == b"bearer":
+        return value.strip()
+    try:
+        return base64.b64decode(value).partition(b":")[2] if scheme.lower() == b"basic" else b""
+    except binascii.Error:
+        return b""
+
+
+def _names_loopback(host: bytes) -> bool:
+    name = host[1:].partition(b"]")[0] if host.startswith(b"[") else host.partition(b":")[0]
+    return name == b"127.0.0.1" or is_loopback(name.decode("latin-1"))

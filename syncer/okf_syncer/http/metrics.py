@@ -1,0 +1,155 @@
+"""Prometheus metrics. They are read off plain counters when scraped, so a request pays nothing."""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime, time
+from typing import NamedTuple
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from okf_syncer.http.problems import STATUS_BY_CODE
+from okf_syncer.poller import Poller
+from okf_syncer.service import Service
+
+# A lone number, nothing, or numbers by the value of one more label.
+_Reading = float | Mapping[str, float] | None
+
+
+class _BundleMetric(NamedTuple):
+    name: str
+    help: str
+    read: Callable[[Poller], _Reading]
+    label: str | None = None
+
+
+def _usage(poller: Poller) -> _Reading:
+    edition, limits = poller.feed.edition, poller.feed.settings.capacity
+    return edition and {
+        "bytes": edition.size / limits.max_bytes,
+        "documents": len(edition.entries) / limits.max_documents,
+    }
+
+
+def _token_expiry(poller: Poller) -> _Reading:
+    day = poller.upstream.token_expires
+    return day and datetime.combine(day, time.min, UTC).timestamp()
+
+
+def _from_zero(counts: Mapping[str, int], *keys: str) -> dict[str, float]:
+    """A series that first appears at 1 would hide that step from `rate`."""
+    return {key: counts.get(key, 0) for key in keys}
+
+
+BUNDLE_METRICS = (
+    _BundleMetric("bundle_ready", "1 if there is content to serve", lambda p: bool(p.feed.served)),
+    _BundleMetric(
+        "bundle_behind_seconds",
+        "Since the served content was last seen to be upstream's newest",
+        lambda p: p.feed.behind_seconds,
+    ),
+    _BundleMetric(
+        "bundle_error",
+        "1 while the last look failed or its content was refused",
+        lambda p: p.feed.error and {p.feed.error.code: 1},
+        "code",
+    ),
+    _BundleMetric(
+        "bundle_info",
+        "1, with the served commit, or the revision where there are no commits",
+        lambda p: p.feed.served and {p.feed.served.sighting.head: 1},
+        "head",
+    ),
+    _BundleMetric(
+        "bundle_documents",
+        "Documents served",
+        lambda p: p.feed.edition and len(p.feed.edition.entries),
+    ),
+    _BundleMetric(
+        "bundle_bytes",
+        "Size of the whole snapshot",
+        lambda p: p.feed.edition and p.feed.edition.size,
+    ),
+    _BundleMetric("bundle_limit_usage_ratio", "Share of a limit in use", _usage, "limit"),
+    _BundleMetric(
+        "bundle_problems",
+        "Problems with single files",
+        lambda p: p.feed.edition and len(p.feed.edition.problems),
+    ),
+    _BundleMetric(
+        "bundle_last_success_timestamp_seconds", "The last good look", lambda p: p.last_success
+    ),
+    _BundleMetric(
+        "bundle_last_webhook_timestamp_seconds", "The last webhook", lambda p: p.last_webhook
+    ),
+    _BundleMetric(
+        "bundle_state_unwritable", "1 while saving to disk fails", lambda p: p.keeper.failing
+    ),
+    _BundleMetric("gitlab_token_expiry_timestamp_seconds", "When the token ends", _token_expiry),
+    _BundleMetric(
+        "gitlab_requests_total",
+        "Requests made to GitLab",
+        lambda p: p.upstream.api and p.upstream.api.request_count,
+    ),
+    _BundleMetric(
+        "syncs_total",
+        "Looks at the upstream",
+        lambda p: _from_zero(p.look_counts, "unchanged", "updated", "rejected", "failed"),
+        "result",
+    ),
+    _BundleMetric("sync_seconds_total", "Time spent on those looks", lambda p: p.look_seconds),
+    _BundleMetric(
+        "answers_total",
+        "Snapshot answers",
+        lambda p: _from_zero(p.feed.answer_counts, "full", "delta", "unchanged"),
+        "kind",
+    ),
+    _BundleMetric("answer_bytes_total", "Bytes in those answers", lambda p: p.feed.bytes_sent),
+    _BundleMetric("waiting_requests", "Long polls being held", lambda p: p.feed.waiting),
+    _BundleMetric("agents", "Agents seen in the last hour", lambda p: len(p.feed.recent_visits())),
+)
+
+
+class _Scrape(Collector):
+    def __init__(self, service: Service, visible: frozenset[str]) -> None:
+        self._service = service
+        self._pollers = {name: p for name, p in service.pollers.items() if name in visible}
+
+    def collect(self) -> Iterable[Metric]:
+        for name, text, read, label in BUNDLE_METRICS:
+            family = _family(name, text, ["bundle", label] if label else ["bundle"])
+            for bundle, poller in self._pollers.items():
+                reading = read(poller)
+                if isinstance(reading, Mapping):
+                    for key, value in reading.items():
+                        family.add_metric([bundle, key], value)
+                elif reading is not None:
+                    family.add_metric([bundle], reading)
+            yield family
+        # These move with every team's activity, so they are for those who may see every bundle.
+        if len(self._pollers) == len(self._service.pollers):
+            yield from self._whole_process()
+
+    def _whole_process(self) -> Iterable[Metric]:
+        refusals = _from_zero(self._service.refusal_counts, *STATUS_BY_CODE)
+        webhooks = _from_zero(self._service.webhook_counts, "accepted", "ignored", "refused")
+        for name, text, label, counts in (
+            ("refusals_total", "Error answers", "code", refusals),
+            ("webhooks_total", "Webhooks received", "result", webhooks),
+        ):
+            family = _family(name, text, [label])
+            for key, count in counts.items():
+                family.add_metric([key], count)
+            yield family
+        yield from ProcessCollector(registry=None).collect()
+
+
+def render_metrics(service: Service, visible: frozenset[str]) -> bytes:
+    registry = CollectorRegistry()
+    registry.register(_Scrape(service, visible))
+    return generate_latest(registry)
+
+
+def _family(name: str, text: str, labels: list[str]) -> CounterMetricFamily | GaugeMetricFamily:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    return kind(f"okf_syncer_{name}", text, labels=labels)

@@ -1,0 +1,88 @@
+"""Errors as RFC 9457 problem documents."""
+
+import traceback
+from http import HTTPStatus
+from typing import Any
+
+from litestar import Request, Response
+from litestar.exceptions import HTTPException
+from litestar.openapi.datastructures import ResponseSpec
+
+from okf_schemas.errors import OkfError
+from okf_schemas.limits import TOO_LARGE, TOO_MANY_DOCUMENTS
+from okf_schemas.logs import EventLogger
+from okf_schemas.snapshot import ProblemDetails
+
+MEDIA_TYPE = "application/problem+json"
+
+STATUS_BY_CODE = {
+    "invalid_request": 400,
+    "too_many_selectors": 400,
+    "unauthorized": 401,
+    "not_found": 404,
+    "unknown_bundle": 404,
+    "method_not_allowed": 405,
+    "request_too_large": 413,
+    TOO_LARGE: 422,
+    TOO_MANY_DOCUMENTS: 422,
+    "internal_error": 500,
+    "not_ready": 503,
+}
+
+_FROM_LITESTAR = {
+    404: ("not_found", "There is no such route. Agents use POST /knowledge/snapshot."),
+    405: ("method_not_allowed", "This route takes another method; see the Allow header."),
+    413: ("request_too_large", "The request's body is too large. Send less."),
+}
+_HEADERS = {
+    # Basic makes a browser ask; the token goes in as the password.
+    401: {"www-authenticate": 'Basic realm="okf-syncer", Bearer realm="okf-syncer"'},
+    503: {"retry-after": "2"},
+}
+
+_log = EventLogger("okf_syncer.http")
+
+
+def describe(error: Exception) -> ProblemDetails:
+    if isinstance(error, OkfError) and error.code in STATUS_BY_CODE:
+        code, detail = error.code, error.detail
+    elif isinstance(error, HTTPException) and error.status_code < 500:
+        malformed = ("invalid_request", "The request is malformed. See /schema/openapi.json.")
+        code, detail = _FROM_LITESTAR.get(error.status_code, malformed)
+    else:
+        place = "".join(traceback.format_tb(error.__traceback__))
+        _log.error("request.crashed", type=type(error).__name__, traceback=place)
+        code, detail = "internal_error", "The syncer failed unexpectedly. See its log."
+    status = HTTPStatus(STATUS_BY_CODE[code])
+    return ProblemDetails(title=status.phrase, status=status.value, code=code, detail=detail)
+
+
+def problem_response(problem: ProblemDetails, error: Exception) -> Response[ProblemDetails]:
+    own = error.headers if isinstance(error, HTTPException) else None
+    headers = own or _HEADERS.get(problem.status)
+    return Response(problem, status_code=problem.status, media_type=MEDIA_TYPE, headers=headers)
+
+
+def documented(*statuses: int) -> dict[int, ResponseSpec]:
+    """These error statuses, for a route's OpenAPI entry."""
+    return {
+        status: ResponseSpec(
+            ProblemDetails,
+            generate_examples=False,
+            media_type=MEDIA_TYPE,
+            description=", ".join(code for code, own in STATUS_BY_CODE.items() if own == status),
+        )
+        for status in statuses
+    }
+
+
+async def read_body(request: Request[Any, Any, Any], limit: int) -> bytes:
+    """Litestar's own reader takes a caller that hangs up for a fault of the server."""
+    body = bytearray()
+    while (message := await request.receive())["type"] == "http.request":
+        body += message["body"]
+        if len(body) > limit:
+            raise OkfError("request_too_large", f"The request is over {limit} bytes. Send less.")
+        if not message.get("more_body"):
+            return bytes(body)
+    raise OkfError("invalid_request", "The request ended early. Send it again.")

@@ -1,0 +1,182 @@
+"""`POST /knowledge/snapshot`."""
+
+import functools
+import re
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from litestar import Request, post
+from litestar.handlers import HTTPRouteHandler
+from litestar.openapi import spec
+from litestar.openapi.datastructures import ResponseSpec
+from litestar.types import ASGIApp, Receive, Scope, Send
+
+from okf_schemas import freshness, limits
+from okf_schemas.errors import LimitError, OkfError
+from okf_schemas.snapshot import (
+    DEFAULT_BUNDLE,
+    RECHECK_HEADER,
+    RECHECK_UNFINISHED,
+    SNAPSHOT_PATH,
+    Snapshot,
+    SnapshotRequest,
+)
+from okf_syncer.catalog.answers import Answer
+from okf_syncer.feed import Feed, Served
+from okf_syncer.http.access import Access
+from okf_syncer.http.problems import documented, read_body
+from okf_syncer.service import Service
+
+_DECODER = msgspec.json.Decoder(SnapshotRequest)
+_HEAD = freshness.HEADER.encode()
+_PLAIN = ((b"content-type", b"application/json"), (b"cache-control", b"no-store"))
+_GZIP = (*_PLAIN, (b"content-encoding", b"gzip"))
+_UNFINISHED = (RECHECK_HEADER.encode(), RECHECK_UNFINISHED.encode())
+_REFUSED = re.compile(rb"\s*q=0(\.0*)?\s*")
+# Below this, one write is cheaper than two; above it, the shared bytes are not copied.
+_JOIN_BELOW_BYTES = 32 * 1024
+
+
+def snapshot_route(service: Service, access: Access) -> HTTPRouteHandler:
+    @post(
+        SNAPSHOT_PATH,
+        status_code=200,
+        summary="Get a bundle's documents, or what changed in them",
+        operation_class=_SnapshotOperation,
+        responses={
+            200: ResponseSpec(Snapshot, generate_examples=False, description="The answer"),
+            **documented(400, 401, 404, 413, 422, 503),
+        },
+    )
+    async def snapshot(request: Request[Any, Any, Any]) -> ASGIApp:
+        arrived = time.monotonic()
+        headers = dict(request.scope["headers"])
+        readable = access.grant(headers).content
+        asked = _decode(await read_body(request, limits.MAX_REQUEST_BYTES))
+        name = asked.bundle or _bundle_in_query(request) or DEFAULT_BUNDLE
+        require_bundle(name, readable)
+        poller = service.pollers[name]
+        feed, gzip = poller.feed, _accepts_gzip(headers.get(b"accept-encoding", b""))
+        extra = list(_GZIP if gzip else _PLAIN)
+
+        hold_until = arrived + min(asked.wait or 0, limits.MAX_WAIT_SECONDS)
+        if asked.recheck and not await poller.recheck():
+            extra.append(_UNFINISHED)
+            hold_until = arrived
+        served, answer = await _answer(feed, asked, gzip)
+        while answer.kind == "unchanged" and not feed.closing and hold_until > time.monotonic():
+            # Content that arrived while the answer was being made has woken nobody.
+            if served is feed.served:
+                if not await feed.hold(hold_until - time.monotonic(), request.receive):
+                    break
+                # The token may have been withdrawn meanwhile.
+                require_bundle(name, access.grant(headers).content)
+            served, answer = await _answer(feed, asked, gzip)
+
+        size = len(answer.start) + len(answer.end)
+        head = served.sighting.to_header(arrived=arrived, now=time.monotonic())
+        extra += ((_HEAD, head.encode()), (b"content-length", b"%d" % size))
+        feed.answer_counts[answer.kind] += 1
+        feed.bytes_sent += size
+        return functools.partial(_send, answer, extra)
+
+    return snapshot
+
+
+def require_bundle(name: str, readable: frozenset[str]) -> None:
+    # One message for both cases, so that a token cannot find out which other bundles exist.
+    if name not in readable:
+        choice = f"one of: {', '.join(sorted(readable))}" if readable else "an agent token"
+        raise OkfError("unknown_bundle", f"This token has no bundle of that name. Use {choice}.")
+
+
+async def _answer(feed: Feed, asked: SnapshotRequest, gzip: bool) -> tuple[Served, Answer]:
+    answer = None
+    try:
+        if (served := feed.served) is None:
+            raise _unavailable(feed)
+        answer = await served.answers.answer(asked.schemas, asked.have, gzip)
+        return served, answer
+    except LimitError as error:
+        if feed.served and feed.settings.total_limits and asked.schemas is None:
+            advice = "This bundle is served by schema: send `schemas` (KNOWLEDGE_PREFETCH_SCHEMAS)."
+            raise LimitError(error.code, f"{advice} {error.detail}") from None
+        raise
+    finally:
+        if asked.agent:
+            feed.note_visit(asked.agent, asked.have, answer and answer.revision, asked.error)
+
+
+def _unavailable(feed: Feed) -> OkfError:
+    if isinstance(feed.error, LimitError):
+        return LimitError(feed.error.code, feed.error.detail)
+    cause = feed.error.detail if feed.error else "Its first sync is under way; try again shortly."
+    return OkfError("not_ready", f"The bundle has no content yet. {cause}")
+
+
+async def _send(
+    answer: Answer, headers: Iterable[tuple[bytes, bytes]], _: Scope, __: Receive, send: Send
+) -> None:
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
+    if len(answer.start) < _JOIN_BELOW_BYTES:
+        last = answer.start + answer.end
+    else:
+        await send({"type": "http.response.body", "body": answer.start, "more_body": True})
+        last = answer.end
+    await send({"type": "http.response.body", "body": last, "more_body": False})
+
+
+def _decode(body: bytes) -> SnapshotRequest:
+    try:
+        asked = _DECODER.decode(body.strip() or b"{}")
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+        cause = str(error)[:200] if isinstance(error, msgspec.ValidationError) else "it is not JSON"
+        raise OkfError(
+            "invalid_request", f"The body is wrong: {cause}. Send a JSON object, such as {{}}."
+        ) from None
+    if asked.wait and asked.wait < 0:
+        raise OkfError("invalid_request", "`wait` is negative. Send seconds, 0 or more.")
+    if asked.schemas:
+        if len(asked.schemas) > limits.MAX_SELECTORS:
+            raise OkfError(
+                "too_many_selectors",
+                f"`schemas` has {len(asked.schemas)} selectors; the limit is "
+                f"{limits.MAX_SELECTORS}. Send fewer, or leave it out to get every document.",
+            )
+        if not all(map(limits.is_selector, asked.schemas)):
+            raise OkfError(
+                "invalid_request",
+                f"`schemas` has a wrong selector. Each must be 1 to {limits.MAX_SELECTOR_BYTES} "
+                "bytes of printable UTF-8.",
+            )
+    return asked
+
+
+def _bundle_in_query(request: Request[Any, Any, Any]) -> str | None:
+    return request.query_params.get("bundle") if request.scope["query_string"] else None
+
+
+def _accepts_gzip(header: bytes) -> bool:
+    if b";" not in header and b"gzip" in header:
+        return True
+    codings = (item.partition(b";") for item in header.lower().split(b","))
+    allowed = {name.strip(): not _REFUSED.fullmatch(weight) for name, _, weight in codings}
+    return allowed.get(b"gzip", allowed.get(b"*", False))
+
+
+@dataclass
+class _SnapshotOperation(spec.Operation):
+    """Describes the inputs that the handler reads itself, after it has checked the token."""
+
+    def __post_init__(self) -> None:
+        schema: Any = msgspec.json.schema(SnapshotRequest)["$defs"]["SnapshotRequest"]
+        fields = {name: field["anyOf"][0] for name, field in schema["properties"].items()}
+        fields["wait"]["minimum"] = 0
+        fields["schemas"]["maxItems"] = limits.MAX_SELECTORS
+        fields["schemas"]["items"].update(minLength=1, maxLength=limits.MAX_SELECTOR_BYTES)
+        self.request_body = spec.RequestBody({"application/json": spec.OpenAPIMediaType(schema)})
+        text = spec.Schema(type=spec.OpenAPIType.STRING)
+        self.parameters = [spec.Parameter("bundle", "query", text)]

@@ -1,0 +1,114 @@
+"""Runs the syncer: as a process's main job, or on a thread beside other work."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import socket
+import time
+from typing import Self
+
+import uvicorn
+from uvicorn.loops.auto import auto_loop_factory
+
+from okf_client.concurrency.worker import in_thread
+from okf_schemas.errors import SettingError
+from okf_schemas.logs import EventLogger
+from okf_syncer.http.app import create_app
+from okf_syncer.service import Service
+from okf_syncer.settings import Settings
+
+# A whole fleet connects at once after a restart.
+_BACKLOG = 16384
+# Longer than the 60 s for which common proxies reuse an idle connection.
+_KEEP_ALIVE_SECONDS = 75
+_DRAIN_SECONDS = 10
+_FIRST_ATTEMPT_SECONDS = 30
+
+_log = EventLogger("okf_syncer.server")
+
+
+class _HttpServer(uvicorn.Server):
+    def __init__(self, service: Service) -> None:
+        config = uvicorn.Config(
+            create_app(service),
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            backlog=_BACKLOG,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+        )
+        super().__init__(config)
+        self.service = service
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # uvicorn waits for open requests before it runs any shutdown hook.
+        self.service.release_held_requests()
+        await super().shutdown(sockets)
+
+
+class Syncer:
+    """Takes its port at once, so `url` is known even for port 0.
+
+    `run()` serves until `stop()`. As a context manager it serves from a thread of its own, and
+    entering waits until each bundle has had its first attempt.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._socket = _listen(settings.host, settings.port)
+        self._server: _HttpServer | None = None
+        self._stopping = False
+        self._thread: concurrent.futures.Future[None] | None = None
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        self.url = f"http://{host}:{self._socket.getsockname()[1]}"
+
+    def run(self) -> None:
+        with self._socket, asyncio.Runner(loop_factory=auto_loop_factory()) as runner:
+            runner.run(self._serve())
+
+    def stop(self) -> None:
+        """May be called from any thread or a signal handler. It does not wait."""
+        self._stopping = True
+        if self._server:
+            self._server.should_exit = True
+
+    def __enter__(self) -> Self:
+        self._thread = in_thread(self.run)
+        deadline = time.monotonic() + _FIRST_ATTEMPT_SECONDS
+        while time.monotonic() < deadline and not (self._server and self._server.service.settled):
+            with contextlib.suppress(TimeoutError):
+                self._thread.result(timeout=0.01)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        if self._thread:
+            self._thread.result()
+
+    async def _serve(self) -> None:
+        service = Service(self._settings)
+        self._server = _HttpServer(service)
+        async with service.running():
+            _log.info("syncer.started", url=self.url, bundles=list(service.pollers))
+            if not self._stopping:
+                await self._server.serve([self._socket])
+        _log.info("syncer.stopped")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port),
+            family=socket.AF_INET6 if ":" in host else socket.AF_INET,
+            dualstack_ipv6=host == "::",
+            backlog=_BACKLOG,
+        )
+    except (OSError, ValueError) as error:
+        raise SettingError(
+            f"SYNCER_BIND: port {port} on {host} cannot be used ({error}). Choose another address."
+        ) from None

@@ -1,0 +1,113 @@
+"""Builds the settings from environment variables."""
+
+import binascii
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+import platformdirs
+from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
+
+from okf_schemas.environment import Environment
+from okf_schemas.errors import SettingError
+from okf_schemas.secret import Secret
+from okf_schemas.snapshot import DEFAULT_BUNDLE
+from okf_syncer.settings import model
+from okf_syncer.settings.bundles_file import gitlab_from_variables, read_bundles_file
+from okf_syncer.settings.model import BundleSettings, Settings
+
+_SOURCES = ("GITLAB_PROJECT", "SYNCER_DIRECTORY", "SYNCER_CONFIG")
+
+
+def load_settings(variables: Mapping[str, str] | None = None) -> Settings:
+    """Reads `os.environ` by default. Raises `SettingError`, naming the setting and the fix."""
+    environment = Environment(variables)
+    host, port = _bind(environment.text("SYNCER_BIND") or "127.0.0.1:8080")
+    settings = Settings(
+        bundles=_bundles(environment),
+        host=host,
+        port=port,
+        agent_tokens=model.checked_tokens(environment.secret("SYNCER_AGENT_TOKENS")),
+        monitor_token=model.checked_tokens(environment.secret("SYNCER_MONITOR_TOKEN")),
+        allow_anonymous=environment.flag("SYNCER_ALLOW_ANONYMOUS"),
+        webhook_secret=_webhook_secret(environment.secret("SYNCER_WEBHOOK_SECRET")),
+        poll_seconds=environment.seconds("SYNCER_POLL_SECONDS", 15, minimum=0.05),
+        state_dir=environment.path("SYNCER_STATE_DIR")
+        or platformdirs.user_cache_path("okf-sync") / "syncer",
+    )
+    _check_privacy(settings)
+    return settings
+
+
+def _bundles(environment: Environment) -> tuple[BundleSettings, ...]:
+    chosen = [name for name in _SOURCES if environment.text(name)]
+    if len(chosen) > 1:
+        raise SettingError(f"{chosen[0]} and {chosen[1]} are both set. Keep one.")
+    if not chosen:
+        raise SettingError(
+            "There is nothing to serve. Set GITLAB_URL, GITLAB_TOKEN and GITLAB_PROJECT, "
+            "or SYNCER_DIRECTORY, or SYNCER_CONFIG."
+        )
+    if file := environment.path("SYNCER_CONFIG"):
+        for name, key in (("GITLAB_REF", "ref"), ("GITLAB_PATH", "path")):
+            # Ignoring it would turn a rollback into a silent no-op.
+            if environment.text(name):
+                raise SettingError(f"{name} has no effect beside SYNCER_CONFIG. Set `{key}` there.")
+        return read_bundles_file(file, environment)
+    source: model.Source
+    if directory := environment.path("SYNCER_DIRECTORY"):
+        source = model.DirectorySource(directory.absolute())
+    else:
+        source = model.RepositorySource(
+            gitlab_from_variables(
+                environment, "GITLAB_PROJECT", environment.text("GITLAB_PROJECT")
+            ),
+            model.checked_ref("GITLAB_REF", environment.text("GITLAB_REF")),
+            model.checked_folder("GITLAB_PATH", environment.text("GITLAB_PATH")),
+        )
+    return (BundleSettings(DEFAULT_BUNDLE, source, environment.limits("SYNCER")),)
+
+
+def _bind(value: str) -> tuple[str, int]:
+    try:
+        parts = urlsplit(f"//{value}")
+        if parts.hostname and parts.port is not None and not parts.path:
+            return parts.hostname, parts.port
+    except ValueError:
+        pass
+    raise SettingError(
+        f"SYNCER_BIND is {value!r}. Set it to a host and a port, such as 0.0.0.0:8080 or [::]:8080."
+    )
+
+
+def _webhook_secret(secret: Secret | None) -> Secret | None:
+    if secret is None:
+        return None
+    try:
+        for value in secret.read_all():
+            if value.startswith(model.SIGNING_PREFIX):
+                Webhook(value)
+    except (binascii.Error, EmptyWebhookSecretError):
+        raise SettingError(
+            f"{secret.name} starts with whsec_ but is not a signing token. Copy it again, whole."
+        ) from None
+    return model.checked_tokens(secret)
+
+
+def _check_privacy(settings: Settings) -> None:
+    if settings.agent_tokens and settings.allow_anonymous:
+        raise SettingError(
+            f"{settings.agent_tokens.name} and SYNCER_ALLOW_ANONYMOUS are both set. Keep one."
+        )
+    unguarded = [bundle.name for bundle in settings.bundles if bundle.tokens is None]
+    if not unguarded or settings.agent_tokens or settings.allow_anonymous:
+        return
+    if len(unguarded) < len(settings.bundles):
+        raise SettingError(
+            f"SYNCER_CONFIG: bundles.{unguarded[0]} has no tokens, though other bundles do. Give "
+            "it `tokens_env` or `tokens_file`, or set SYNCER_AGENT_TOKENS."
+        )
+    if not model.is_loopback(settings.host):
+        raise SettingError(
+            "SYNCER_BIND is not a loopback address, so anyone could read the documents. Set "
+            "SYNCER_AGENT_TOKENS, or SYNCER_ALLOW_ANONYMOUS=true if a mesh checks the callers."
+        )

@@ -1,0 +1,55 @@
+"""What the poller needs from an upstream."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from datetime import date
+from typing import TYPE_CHECKING
+
+from okf_schemas.bundle import Bundle
+from okf_schemas.document import DocumentFile
+from okf_schemas.errors import OkfError
+from okf_syncer.settings.model import BundleSettings
+from okf_syncer.settings.patterns import document_filter
+
+if TYPE_CHECKING:
+    from okf_syncer.upstreams.gitlab_api import GitLabApi
+
+
+class UpstreamError(OkfError):
+    """The upstream could not be read this time. It says nothing about the content."""
+
+    def __init__(self, code: str, detail: str, *, status: int = 0, retry_after: float = 0) -> None:
+        super().__init__(code, detail)
+        self.status = status
+        self.retry_after = retry_after
+
+
+class Upstream(ABC):
+    """Its methods block, and are called from one thread at a time.
+
+    They raise `UpstreamError` for a fault that may pass, and `LimitError` for content that is
+    too large to be worth reading.
+    """
+
+    has_commits = False
+    api: "GitLabApi | None" = None
+
+    def __init__(self, bundle: BundleSettings) -> None:
+        self._bundle = bundle
+        self._wanted = document_filter(bundle.include, bundle.exclude)
+
+    @property
+    def token_expires(self) -> date | None:
+        facts = self.api.token_facts if self.api else None
+        return facts.expires_at if facts else None
+
+    @abstractmethod
+    def head(self) -> str:
+        """As cheaply as it can, a name that changes when the content does: the commit, if any."""
+
+    @abstractmethod
+    def read(self, head: str) -> Bundle:
+        """All the documents at the head that was just reported."""
+
+    def remember(self, files: Iterable[DocumentFile]) -> None:  # noqa: B027 - optional
+        """Take note of documents that were kept from before a restart."""

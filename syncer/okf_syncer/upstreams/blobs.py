@@ -1,0 +1,144 @@
+"""Gets files' bytes from GitLab in few requests, and keeps them by blob id."""
+
+import hashlib
+import tarfile
+import time
+import zlib
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+from okf_schemas.limits import Limits
+from okf_schemas.logs import EventLogger
+from okf_syncer.upstreams.base import UpstreamError
+from okf_syncer.upstreams.gitlab_api import GitLabApi
+
+_FEW_FILES = 20
+# Past a few files, single requests keep well under GitLab.com's 2,000 a minute.
+_PAUSE_SECONDS = 0.05
+# Proxies refuse a request line of about 8 KiB.
+_MAX_EXCLUSION_CHARS = 6000
+_MAX_UNWANTED_BYTES = 4 * 1024 * 1024
+# Reading somewhat past the limit lets the error give the exact size.
+_OVERSHOOT = 2
+
+_log = EventLogger("okf_syncer.upstreams")
+
+
+class Blobs:
+    """What a failed attempt had fetched is kept, so the next one goes on from there."""
+
+    def __init__(self, api: GitLabApi, folder: str, limits: Limits) -> None:
+        self._api = api
+        self._prefix = f"{folder}/" if folder else ""
+        self._limits = limits
+        self._held: dict[str, bytes] = {}
+        self._wanted: Mapping[str, str] = {}
+        self._room = 0
+
+    def remember(self, contents: Iterable[bytes]) -> None:
+        self._held = {_blob_id(data, "sha1"): data for data in contents}
+
+    def fetch(self, commit: str, wanted: Mapping[str, str], others: list[str]) -> dict[str, bytes]:
+        """The bytes of `wanted`, which maps paths to blob ids. `others` are not to be fetched."""
+        self._wanted = wanted
+        self._held = {blob: self._held[blob] for blob in wanted.values() if blob in self._held}
+        self._room = _OVERSHOOT * self._limits.max_bytes - sum(map(len, self._held.values()))
+        # Archives are limited to five a minute, so small updates leave them to cold starts.
+        if len(set(wanted.values()) - self._held.keys()) > (_FEW_FILES if self._held else 1):
+            self._try_archive(commit, others)
+        missing = {blob: path for path, blob in wanted.items() if blob not in self._held}
+        for number, (blob, path) in enumerate(missing.items()):
+            if number >= _FEW_FILES:
+                time.sleep(_PAUSE_SECONDS)
+            self._fetch_one(path, blob)
+        self._refuse_if_past(0)
+        return {path: self._held[blob] for path, blob in wanted.items()}
+
+    def _fetch_one(self, path: str, blob: str) -> None:
+        with self._api.open(f"{self._api.project_path}/repository/blobs/{blob}/raw") as download:
+            data = download.up_to(self._room)
+        self._refuse_if_past(len(data), path)
+        if not self._keep(blob, data):
+            raise UpstreamError(
+                "gitlab_bad_answer",
+                f"The bytes sent for {path!r} do not match its blob id. Check for a proxy that "
+                "rewrites GitLab's answers.",
+            )
+
+    def _try_archive(self, commit: str, others: list[str]) -> None:
+        """Whatever the archive does not deliver, for any reason, is fetched file by file."""
+        query = {"sha": commit, "include_lfs_blobs": "false"}
+        if self._prefix:
+            query["path"] = self._prefix.rstrip("/")
+        if excluded := _exclusions(self._prefix, self._wanted, others):
+            query["exclude_paths"] = ",".join(excluded)
+        address = f"{self._api.project_path}/repository/archive.tar.gz"
+        try:
+            with (
+                self._api.open(address, query) as download,
+                tarfile.open(fileobj=download, mode="r|gz", encoding="utf-8") as archive,
+            ):
+                self._unpack(archive)
+        except (tarfile.TarError, zlib.error, EOFError):
+            _log.warning("archive.skipped", cause="it is damaged")
+        except UpstreamError as error:
+            # The archive's own rate limit comes without Retry-After; the general one has it.
+            if error.retry_after:
+                raise
+            _log.warning("archive.skipped", cause=error.code, status=error.status)
+
+    def _unpack(self, archive: tarfile.TarFile) -> None:
+        unwanted_bytes = 0
+        for member in archive:
+            path = member.name.partition("/")[2].removeprefix(self._prefix)
+            blob = self._wanted.get(path)
+            if blob is None:
+                unwanted_bytes += member.size
+                if unwanted_bytes > _MAX_UNWANTED_BYTES:
+                    _log.warning("archive.skipped", cause="it holds large files besides documents")
+                    return
+            elif blob not in self._held and member.isfile():
+                self._refuse_if_past(member.size, path)
+                stream = archive.extractfile(member)
+                data = stream.read() if stream else b""
+                # An archive applies `eol=crlf`. Undoing that saves a request for every file.
+                if not self._keep(blob, data):
+                    self._keep(blob, data.replace(b"\r\n", b"\n"))
+
+    def _keep(self, blob: str, data: bytes) -> bool:
+        if _blob_id(data, "sha1" if len(blob) == 40 else "sha256") != blob:
+            return False
+        self._held[blob] = data
+        self._room -= len(data)
+        return True
+
+    def _refuse_if_past(self, size: int, path: str | None = None) -> None:
+        """`size` more bytes are on their way for `path`. With no path, all that is held counts."""
+        if path is not None and size <= self._room:
+            return
+        sizes = [(p, len(self._held[b])) for p, b in self._wanted.items() if b in self._held]
+        sizes += [] if path is None else [(path, size)]
+        total = sum(length for _, length in sizes)
+        if total > _OVERSHOOT * self._limits.max_bytes:
+            self._limits.check_size(total, sizes, at_least=True)
+
+
+def _blob_id(data: bytes, algorithm: str) -> str:
+    digest = hashlib.new(algorithm, b"blob %d\0" % len(data), usedforsecurity=False)
+    digest.update(data)
+    return digest.hexdigest()
+
+
+def _exclusions(prefix: str, wanted: Collection[str], others: Iterable[str]) -> list[str]:
+    """The fewest paths that cover `others`, as many as fit in a request, likely binaries first."""
+    folders = {folder for path in wanted for folder in PurePosixPath(path).parents}
+    covering = set()
+    for path in map(PurePosixPath, others):
+        covering.add(next((p for p in reversed(path.parents) if p not in folders), path))
+    excluded, room = [], _MAX_EXCLUSION_CHARS
+    for path in sorted(covering, key=lambda p: (p.suffix.lower() == ".md", bool(p.suffix), p)):
+        name = f"{prefix}{path}"
+        if "," not in name and (room := room - len(quote(f"{name},", safe=""))) >= 0:
+            excluded.append(name)
+    return excluded

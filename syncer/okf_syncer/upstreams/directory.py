@@ -1,0 +1,124 @@
+"""A folder on the syncer's own disk."""
+
+import hashlib
+import os
+import time
+import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+
+from okf_schemas.bundle import Bundle, collect_bundle
+from okf_schemas.document import DocumentFile
+from okf_schemas.errors import Problem
+from okf_schemas.folder import Listing, list_folder, read_listing
+from okf_syncer.settings.model import BundleSettings, DirectorySource
+from okf_syncer.upstreams.base import Upstream, UpstreamError
+
+_SECOND_NS = 1_000_000_000
+_CLOCK_TICK_NS = 20_000_000
+_READ_ATTEMPTS = 3
+
+
+class _Stamp(NamedTuple):
+    """Changes when a file does, unless it is written twice in one tick of the disk's clock."""
+
+    size: int = 0
+    inode: int = 0
+    modified: int = 0
+    changed: int = 0
+
+    def settled(self, now: int) -> bool:
+        tick = _CLOCK_TICK_NS if self.changed % _SECOND_NS else 2 * _SECOND_NS
+        return abs(now - self.changed) > tick
+
+
+class _Scan(NamedTuple):
+    listing: Listing
+    stamps: dict[str, _Stamp]
+    time_ns: int
+
+
+class DirectoryUpstream(Upstream):
+    def __init__(self, bundle: BundleSettings, source: DirectorySource) -> None:
+        super().__init__(bundle)
+        self._directory = source.directory
+        self._scan = _Scan(Listing({}, []), {}, 0)
+        self._contents: dict[str, bytes] = {}
+        # Only for files whose bytes in `_contents` are known to belong to that stamp.
+        self._read_at: dict[str, _Stamp] = {}
+        self._doubtful_reads = 0
+
+    def remember(self, files: Iterable[DocumentFile]) -> None:
+        self._contents = {file.path: file.content.encode() for file in files}
+
+    def head(self) -> str:
+        self._scan = self._scan_folder()
+        seen = (self._scan.stamps, self._scan.listing.problems, self._doubtful_reads)
+        return hashlib.sha256(ascii(seen).encode()).hexdigest()
+
+    def read(self, head: str) -> Bundle:
+        # A folder that is being rewritten is read again, so that no half-made state is served.
+        for _ in range(_READ_ATTEMPTS):
+            before = self._scan
+            problems = self._read_changed(before)
+            self._scan = self._scan_folder()
+            if self._scan.stamps == before.stamps:
+                break
+        if self._read_at != self._scan.stamps:
+            self._doubtful_reads += 1
+        return collect_bundle(self._contents, problems)
+
+    def _scan_folder(self) -> _Scan:
+        now = time.time_ns()
+        try:
+            listing = list_folder(self._directory, wanted=self._wanted)
+        except OSError as error:
+            raise UpstreamError(
+                "folder_not_found",
+                f"The folder {self._directory} cannot be read ({error.strerror}). "
+                "Check SYNCER_DIRECTORY (or the bundle's `directory`) and its permissions.",
+            ) from None
+        return _Scan(listing, {path: _stamp(place) for path, place in listing.files.items()}, now)
+
+    def _read_changed(self, scan: _Scan) -> list[Problem]:
+        sizes = [(path, stamp.size) for path, stamp in scan.stamps.items()]
+        self._bundle.capacity.check_count(len(sizes))
+        self._bundle.capacity.check_size(sum(size for _, size in sizes), sizes, at_least=True)
+
+        intact = {path: s for path, s in scan.stamps.items() if self._read_at.get(path) == s}
+        changed = {path: place for path, place in scan.listing.files.items() if path not in intact}
+        fresh, problems = read_listing(Listing(changed, scan.listing.problems))
+        # What is there but cannot be read just now has not been deleted.
+        closed_folders = tuple(_nfc(p.path) for p in problems if p.path.endswith("/"))
+        unread = {_nfc(path) for path in changed.keys() - fresh.keys()}
+        kept = {
+            path: data
+            for path, data in self._contents.items()
+            if path in intact or _nfc(path) in unread or _nfc(path).startswith(closed_folders)
+        }
+        self._contents = kept | fresh
+        self._read_at = intact | {
+            path: scan.stamps[path] for path in fresh if scan.stamps[path].settled(scan.time_ns)
+        }
+        return [_noting_kept(problem, kept) for problem in problems]
+
+
+def _stamp(place: str) -> _Stamp:
+    try:
+        status = os.stat(place)  # noqa: PTH116 - a Path costs more than the call
+    except OSError:
+        return _Stamp()
+    return _Stamp(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _noting_kept(problem: Problem, kept: Iterable[str]) -> Problem:
+    if problem.code != "unreadable_file" or not any(p.startswith(problem.path) for p in kept):
+        return problem
+    message = problem.message.replace("Left out", "The last good copy is served")
+    return msgspec.structs.replace(problem, message=message)
+
+
+def _nfc(path: str) -> str:
+    return unicodedata.normalize("NFC", path)

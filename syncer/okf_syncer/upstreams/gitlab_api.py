@@ -1,0 +1,210 @@
+"""GitLab's REST API through python-gitlab, with deadlines, size caps and errors that explain."""
+
+import io
+import math
+import ssl
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import date
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, quote, urljoin, urlsplit
+
+import gitlab
+import msgspec
+import requests
+import urllib3
+
+from okf_schemas.backoff import parse_retry_after
+from okf_schemas.errors import SettingError
+from okf_syncer.settings.model import GitLabProject
+from okf_syncer.upstreams.base import UpstreamError
+
+T = TypeVar("T")
+
+_SILENCE_SECONDS = 45.0
+_TRANSFER_SECONDS = 300.0
+_TOKEN_CHECK_SECONDS = 6 * 3600.0
+_SMALL_ANSWER_BYTES = 8 * 1024 * 1024
+_CHUNK_BYTES = 64 * 1024
+
+
+class TokenFacts(msgspec.Struct, frozen=True):
+    scopes: tuple[str, ...] = ()
+    expires_at: date | None = None
+
+
+class Download(io.RawIOBase):
+    """An answer's body. Each read returns what has arrived, so a trickle meets the deadline."""
+
+    def __init__(self, response: requests.Response) -> None:
+        self._response = response
+        self._deadline = time.monotonic() + _TRANSFER_SECONDS
+
+    @property
+    def next_query(self) -> dict[str, str]:
+        """Only the query of the next page's link: its address may be one that gets no token."""
+        return dict(parse_qsl(urlsplit(self._response.links.get("next", {}).get("url", "")).query))
+
+    def read(self, size: int = _CHUNK_BYTES) -> bytes:
+        if time.monotonic() > self._deadline:
+            raise requests.Timeout
+        return self._response.raw.read1(size, decode_content=True)
+
+    def up_to(self, limit: int) -> bytes:
+        """The whole body, or a little more than `limit` bytes of it."""
+        body = bytearray()
+        while len(body) <= limit and (chunk := self.read()):
+            body += chunk
+        return bytes(body)
+
+
+class GitLabApi:
+    """Reads one project. Errors never quote GitLab or a library: either may echo a token."""
+
+    def __init__(self, settings: GitLabProject) -> None:
+        self.settings = settings
+        self.project_path = f"/projects/{quote(settings.project, safe='')}"
+        self.request_count = 0
+        self.token_facts: TokenFacts | None = None
+        self._token_check_due = -math.inf
+        self._session = requests.Session()
+        self._session.hooks["response"].append(self._screen)
+        self._client: gitlab.Gitlab | None = None
+
+    def prepare(self) -> None:
+        """Call before each look. Takes up a rotated token, and now and then asks its expiry."""
+        try:
+            token = self.settings.token.read() if self.settings.token else None
+        except SettingError as error:
+            raise UpstreamError("gitlab_token_unreadable", str(error)) from None
+        if self._client is None or self._client.oauth_token != token:
+            self._client = self._connect(token)
+            self.token_facts, self._token_check_due = None, -math.inf
+        if token and time.monotonic() >= self._token_check_due:
+            try:
+                self.token_facts = self.get("/personal_access_tokens/self", TokenFacts)
+            except UpstreamError as error:
+                # Only some kinds of token can describe themselves, and the look goes on without.
+                if error.status in (0, 429) or error.status >= 500:
+                    raise
+            self._token_check_due = time.monotonic() + _TOKEN_CHECK_SECONDS
+
+    def get(self, path: str, shape: type[T], query: Mapping[str, str] | None = None) -> T:
+        with self.open(path, query) as download:
+            return decode(download.up_to(_SMALL_ANSWER_BYTES), shape)
+
+    @contextmanager
+    def open(self, path: str, query: Mapping[str, str] | None = None) -> Iterator[Download]:
+        assert self._client is not None, "prepare() comes first"
+        self.request_count += 1
+        try:
+            # Left to itself, python-gitlab sleeps through a 429 for as long as it is told to.
+            with self._client.http_request(
+                "get", path, query_data=dict(query or {}), streamed=True, obey_rate_limit=False
+            ) as response:
+                yield Download(response)
+        except (OSError, urllib3.exceptions.HTTPError, gitlab.GitlabError) as error:
+            raise self._unreachable(error) from None
+
+    def _connect(self, token: str | None) -> gitlab.Gitlab:
+        system = ssl.get_default_verify_paths()
+        authorities = self.settings.ca_bundle or system.cafile or system.capath
+        return gitlab.Gitlab(
+            self.settings.url,
+            oauth_token=token,
+            ssl_verify=str(authorities) if authorities else True,
+            timeout=_SILENCE_SECONDS,
+            user_agent="okf-syncer",
+            session=self._session,
+        )
+
+    def _screen(self, response: requests.Response, **_: Any) -> None:
+        """Sees each answer first: python-gitlab's errors drop the headers and read any body."""
+        if response.is_redirect:
+            target = _origin(urljoin(response.url, response.headers["location"]))
+            if target == _origin(self.settings.url):
+                return
+            error = UpstreamError(
+                "gitlab_redirect",
+                f"{self.settings.url} redirects to another address, which is not followed. Set "
+                "GITLAB_URL to GitLab's own scheme and host, with no sign-in proxy in front.",
+                status=response.status_code,
+            )
+        elif response.status_code == 200:
+            return
+        else:
+            retry_after = parse_retry_after(response.headers.get("retry-after"))
+            code, detail = self._explain(response.status_code)
+            error = UpstreamError(
+                code, detail, status=response.status_code, retry_after=retry_after
+            )
+        response.close()
+        raise error
+
+    def _explain(self, status: int) -> tuple[str, str]:
+        token = self.settings.token
+        setting = token.name if token else "GITLAB_TOKEN"
+        if status == 401:
+            fault = "is wrong, expired or revoked" if token else "is not set"
+            return "gitlab_unauthorized", (
+                f"GitLab answered 401: {setting} {fault}. Give it a token with the read_api scope."
+            )
+        if status == 403:
+            return "gitlab_forbidden", (
+                f"GitLab answered 403. {setting} needs the read_api scope (read_repository is "
+                "not enough) and at least the Reporter role in the project."
+            )
+        if status == 404:
+            fault = f"{setting} may not see it" if token else f"it needs {setting}, which is unset"
+            return "project_not_found", (
+                f"GitLab answered 404: {self.settings.url} has no project {self.settings.project}, "
+                f"or {fault}. Check GITLAB_PROJECT (or the bundle's `project`) and GITLAB_URL."
+            )
+        if status == 429:
+            return "gitlab_rate_limited", (
+                "GitLab answered 429, too many requests. If it goes on, raise SYNCER_POLL_SECONDS "
+                "and use webhooks."
+            )
+        return "gitlab_error", f"GitLab answered {status}. Check its health; the syncer retries."
+
+    def _unreachable(self, error: Exception) -> UpstreamError:
+        url = self.settings.url
+        if isinstance(error, requests.exceptions.SSLError):
+            return UpstreamError(
+                "gitlab_tls",
+                f"TLS to {url} failed ({_root_cause(error)}). For a private CA, set "
+                "GITLAB_CA_BUNDLE to its PEM file; otherwise check GITLAB_URL.",
+            )
+        if isinstance(error, requests.Timeout | urllib3.exceptions.TimeoutError):
+            return UpstreamError("gitlab_timeout", f"{url} is too slow. Check GitLab's health.")
+        return UpstreamError(
+            "gitlab_unreachable",
+            f"{url} cannot be reached ({_root_cause(error)}). Check GITLAB_URL and the network.",
+        )
+
+
+def decode(body: bytes, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+        raise UpstreamError(
+            "gitlab_bad_answer",
+            "The answer is not from GitLab's API. Check that GITLAB_URL reaches GitLab itself, "
+            "with its sub-path if it has one, and not a sign-in page.",
+            status=200,
+        ) from None
+
+
+def _origin(url: str) -> tuple[str, str]:
+    parts = urlsplit(url)
+    default_port = ":443" if parts.scheme == "https" else ":80"
+    return parts.scheme, parts.netloc.lower().removesuffix(default_port)
+
+
+def _root_cause(error: BaseException) -> str:
+    """The operating system's or OpenSSL's own words, which cannot hold a header."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    words = getattr(error, "verify_message", None) or getattr(error, "strerror", None)
+    return str(words or type(error).__name__)

@@ -1,0 +1,172 @@
+"""A folder of a GitLab repository. The tree at one commit is the truth."""
+
+import math
+import re
+import time
+from collections.abc import Iterable
+from typing import Annotated
+from urllib.parse import quote
+
+import msgspec
+
+from okf_schemas.bundle import Bundle, collect_bundle, printable_path
+from okf_schemas.document import DocumentFile
+from okf_schemas.errors import Problem
+from okf_syncer.settings.model import BundleSettings, RepositorySource
+from okf_syncer.upstreams.base import Upstream, UpstreamError
+from okf_syncer.upstreams.blobs import Blobs
+from okf_syncer.upstreams.gitlab_api import GitLabApi, decode
+
+REF_LOOKUP_SECONDS = 600.0
+
+_MAX_TREE_BYTES = 64 * 1024 * 1024
+_FILE_MODES = frozenset({"100644", "100755"})
+_LINK_MODE = "120000"
+_OBJECT_ID = re.compile(r"^[0-9a-f]{40}(?:[0-9a-f]{24})?\Z")
+
+_ObjectId = Annotated[str, msgspec.Meta(pattern=_OBJECT_ID.pattern)]
+
+
+class _Project(msgspec.Struct):
+    id: int
+    default_branch: str | None = None
+
+
+class _Commit(msgspec.Struct):
+    id: _ObjectId
+
+
+class _Branch(msgspec.Struct):
+    commit: _Commit
+
+
+class _TreeEntry(msgspec.Struct, gc=False):
+    id: _ObjectId
+    path: str
+    mode: str
+
+
+class RepositoryUpstream(Upstream):
+    has_commits = True
+    api: GitLabApi
+
+    def __init__(self, bundle: BundleSettings, source: RepositorySource) -> None:
+        super().__init__(bundle)
+        self.api = GitLabApi(source.gitlab)
+        self._source = source
+        self._repository = f"{self.api.project_path}/repository"
+        self._blobs = Blobs(self.api, source.path, bundle.capacity)
+        self._ref = ""
+        self._is_branch = False
+        self._lookup_due = -math.inf
+
+    def remember(self, files: Iterable[DocumentFile]) -> None:
+        self._blobs.remember(file.content.encode() for file in files)
+
+    def head(self) -> str:
+        self.api.prepare()
+        if time.monotonic() < self._lookup_due and (commit := self._resolve()):
+            return commit
+        self._lookup_due = -math.inf
+        self._ref = self._source.ref or self._default_branch()
+        # As a branch first, or whoever may push a tag could shadow a protected branch with it.
+        for is_branch in (False,) if _OBJECT_ID.match(self._ref) else (True, False):
+            self._is_branch = is_branch
+            if commit := self._resolve():
+                self._lookup_due = time.monotonic() + REF_LOOKUP_SECONDS
+                return commit
+        if self._source.ref:
+            self.api.get(
+                self.api.project_path, _Project
+            )  # Raises if the project is what is missing.
+        raise UpstreamError(
+            "ref_not_found",
+            f"{self._source.gitlab.project} has no branch, tag or commit {self._ref!r}. "
+            "Push it, or correct GITLAB_REF (or the bundle's `ref`).",
+        )
+
+    def read(self, head: str) -> Bundle:
+        prefix = f"{self._source.path}/" if self._source.path else ""
+        wanted: dict[str, str] = {}
+        others: list[str] = []
+        problems: list[Problem] = []
+        for entry in self._tree(head):
+            path = entry.path.removeprefix(prefix)
+            if entry.mode in _FILE_MODES and self._wanted(path):
+                wanted[path] = entry.id
+            elif entry.mode in _FILE_MODES:
+                others.append(path)
+            elif entry.mode == _LINK_MODE and self._wanted(path):
+                message, fix = "Left out: it is a symbolic link.", "Replace the link with a copy."
+                problems.append(Problem(printable_path(path), "bad_link", message, fix))
+        self._bundle.capacity.check_count(len(wanted))
+        return collect_bundle(self._blobs.fetch(head, wanted, others), problems)
+
+    def _default_branch(self) -> str:
+        if branch := self.api.get(self.api.project_path, _Project).default_branch:
+            return branch
+        raise UpstreamError(
+            "ref_not_found",
+            f"{self._source.gitlab.project} shows no default branch. Push a first commit, or give "
+            "the token at least the Reporter role.",
+        )
+
+    def _resolve(self) -> str | None:
+        ref = quote(self._ref, safe="")
+        try:
+            if self._is_branch:
+                return self.api.get(f"{self._repository}/branches/{ref}", _Branch).commit.id
+            return self.api.get(f"{self._repository}/commits/{ref}", _Commit, {"stats": "false"}).id
+        except UpstreamError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def _tree(self, commit: str) -> list[_TreeEntry]:
+        entries = self._list(commit)
+        if entries is None and self._bundle.allow_empty:
+            # Git has no empty folders, but a 404 also hides a fault. It counts as empty only if
+            # it comes again right after the commit's root could be listed.
+            self.api.get(f"{self._repository}/tree", list[_TreeEntry], {"ref": commit})
+            entries = self._list(commit) or []
+        if entries is None:
+            raise UpstreamError(
+                "folder_not_found",
+                f"Commit {commit[:12]} has no folder {self._source.path or '/'!r}. Restore it, or "
+                "correct GITLAB_PATH (or the bundle's `path`).",
+            )
+        return entries
+
+    def _list(self, commit: str) -> list[_TreeEntry] | None:
+        query = {"ref": commit, "recursive": "true", "per_page": "100"}
+        if self._source.path:
+            query["path"] = self._source.path
+        try:
+            try:
+                return self._pages(query | {"pagination": "none"})
+            except UpstreamError as error:
+                if error.status not in (400, 405):
+                    raise
+                return self._pages(query | {"pagination": "keyset"})
+        except UpstreamError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def _pages(self, query: dict[str, str]) -> list[_TreeEntry]:
+        entries: list[_TreeEntry] = []
+        room = _MAX_TREE_BYTES
+        while query:
+            with self.api.open(f"{self._repository}/tree", query) as download:
+                body, following = download.up_to(room), download.next_query
+            room -= len(body)
+            if room < 0 or following == query:
+                raise UpstreamError(
+                    "tree_too_large",
+                    f"The list of files does not end within {_MAX_TREE_BYTES} bytes. Set "
+                    "GITLAB_PATH (or the bundle's `path`) to the folder that holds the documents.",
+                )
+            page = decode(body, list[_TreeEntry])
+            entries += page
+            query = following if page else {}
+        return entries

@@ -1,0 +1,72 @@
+"""A GitLab project's wiki. It has no commit to ask for, so each look lists every page."""
+
+import hashlib
+from typing import Any
+
+import msgspec
+import yaml
+
+from okf_schemas.bundle import Bundle, collect_bundle, printable_path
+from okf_schemas.errors import Problem
+from okf_syncer.settings.model import BundleSettings, WikiSource
+from okf_syncer.upstreams.base import Upstream, UpstreamError
+from okf_syncer.upstreams.gitlab_api import GitLabApi, decode
+
+# The listing also holds the pages that `path` and the patterns leave out.
+_SPARE_BYTES = 32 * 1024 * 1024
+_SIDEBAR = "_sidebar"
+
+
+class _Page(msgspec.Struct):
+    slug: str
+    content: str
+    format: str = "markdown"
+    front_matter: dict[str, Any] | None = None
+
+
+class WikiUpstream(Upstream):
+    api: GitLabApi
+
+    def __init__(self, bundle: BundleSettings, source: WikiSource) -> None:
+        super().__init__(bundle)
+        self.api = GitLabApi(source.gitlab)
+        self._prefix = f"{source.path}/" if source.path else ""
+        self._listing = b""
+
+    def head(self) -> str:
+        self.api.prepare()
+        room = 2 * self._bundle.capacity.max_bytes + _SPARE_BYTES
+        with self.api.open(f"{self.api.project_path}/wikis", {"with_content": "true"}) as download:
+            listing = download.up_to(room)
+        if len(listing) > room:
+            raise UpstreamError(
+                "wiki_too_large",
+                f"The whole wiki is over {room} bytes, and GitLab sends it in one piece. Raise "
+                "the bundle's `max_bytes`, or move the documents to a repository.",
+            )
+        self._listing = listing
+        return hashlib.sha256(listing).hexdigest()
+
+    def read(self, head: str) -> Bundle:
+        files: dict[str, bytes] = {}
+        problems: list[Problem] = []
+        for page in decode(self._listing, list[_Page]):
+            path = f"{page.slug.removeprefix(self._prefix)}.md"
+            if page.slug == _SIDEBAR or not (
+                page.slug.startswith(self._prefix) and self._wanted(path)
+            ):
+                continue
+            if page.format == "markdown":
+                files[path] = _text(page).encode()
+            else:
+                message, fix = "Left out: the page is not Markdown.", "Change its format."
+                problems.append(Problem(printable_path(path), "not_markdown", message, fix))
+        return collect_bundle(files, problems)
+
+
+def _text(page: _Page) -> str:
+    """Some GitLab versions take the frontmatter out of `content`, and some leave it in."""
+    if not page.front_matter or page.content.lstrip("\ufeff \r\n").startswith("---"):
+        return page.content
+    fields = yaml.safe_dump(page.front_matter, allow_unicode=True, sort_keys=False)
+    return f"---\n{fields}---\n{page.content}"

@@ -1,0 +1,1 @@
+"""LangChain, MCP and A2A. Each module needs the extra of its name."""

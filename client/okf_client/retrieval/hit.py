@@ -20,7 +20,7 @@ class Evidence(Protocol):
 class Hit:
     """A document that answers a query. `reasons` and `excerpt` are worked out when first read."""
 
-    __slots__ = ("_evidence", "_excerpter", "_number", "document", "score", "source")
+    __slots__ = ("_evidence", "_excerpter", "document", "number", "score", "source")
 
     def __init__(
         self, source: str, document: Document, score: float, evidence: Evidence, number: int
@@ -29,7 +29,7 @@ class Hit:
         self.document = document
         self.score = score
         self._evidence = evidence
-        self._number = number
+        self.number = number
         self._excerpter: Excerpter | None = None
 
     @property
@@ -42,7 +42,7 @@ class Hit:
 
     @property
     def reasons(self) -> tuple[str, ...]:
-        return self._evidence.reasons(self._number)
+        return self._evidence.reasons(self.number)
 
     @property
     def excerpt(self) -> str:
@@ -51,7 +51,7 @@ class Hit:
     def excerpt_within(self, chars: int, measure: Callable[[str], int] = len) -> str:
         """The part of the body that best answers the query, with `measure(part) <= chars`."""
         if self._excerpter is None:
-            self._excerpter = Excerpter(self.document, self._evidence.needles(self._number))
+            self._excerpter = Excerpter(self.document, self._evidence.needles(self.number))
         return self._excerpter.within(chars, measure)
 
     def __eq__(self, other: object) -> bool:

@@ -1,17 +1,25 @@
 """The searchable form of a set of documents."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from okf_client.retrieval.analysis import content_words
+from okf_client.retrieval.analysis import Analyzer
+from okf_client.retrieval.copies import Sketch
 from okf_client.retrieval.hit import Hit
-from okf_client.retrieval.sections import passages
+from okf_client.retrieval.inversion import invert
+from okf_client.retrieval.links import Links
+from okf_client.retrieval.ordering import Ordering
+from okf_client.retrieval.phrases import Declared, Phrasebook, declared
+from okf_client.retrieval.postings import Run, merge
+from okf_client.retrieval.query import Query
+from okf_client.retrieval.scorer import Scorer
+from okf_client.retrieval.scores import Scores
 from okf_schemas.document import Document
+
+__all__ = ["Entry", "Index", "Scores"]
 
 
 class Entry(NamedTuple):
@@ -19,59 +27,74 @@ class Entry(NamedTuple):
     document: Document
 
 
-@dataclass(frozen=True)
-class Scores:
-    """`values` has one score for each entry. `pinned` and `blocked` hold entry numbers."""
+class _Analysed(NamedTuple):
+    """What is known of a document apart from its postings."""
 
-    values: NDArray[np.float64]
-    pinned: frozenset[int]
-    blocked: frozenset[int]
-    words: Mapping[str, float]
-    legacy: bool
-    extra_reasons: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
-
-    def reasons(self, number: int) -> tuple[str, ...]:
-        return ("body", *self.extra_reasons.get(number, ()))
-
-    def needles(self, number: int) -> Mapping[str, float]:
-        return self.words
+    length: int
+    sketch: Sketch
+    declared: Declared | None
 
 
 class Index:
-    """Immutable, so any number of threads may search it."""
+    """Immutable, so any number of threads may search it. Make one with `build`."""
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
+    def __init__(
+        self, entries: Sequence[Entry], analysed: Sequence[_Analysed], runs: Sequence[Run]
+    ) -> None:
         self.entries = tuple(entries)
-        self._counts = [Counter(content_words(entry.document.text)) for entry in entries]
+        self._analysed = analysed
+        documents = [entry.document for entry in entries]
+        sources = [entry.source for entry in entries]
+        lengths = np.array([known.length for known in analysed], np.float64)
+        postings, title_weights = merge(runs, lengths)
+        phrasebook = Phrasebook([known.declared for known in analysed])
+        self.scorer = Scorer(documents, sources, postings, lengths, title_weights, phrasebook)
+        self.ordering = Ordering(
+            [d.status == "deprecated" or bool(d.superseded_by) for d in documents],
+            [known.sketch for known in analysed],
+            Links(documents, sources),
+        )
 
     @classmethod
     def build(cls, entries: Sequence[Entry], previous: "Index | None" = None) -> "Index":
-        return cls(entries)
+        """A document that `previous` has, with the same path and hash, is not analysed again."""
+        runs: list[Run] = []
+        analysed: dict[int, _Analysed] = {}
+        if previous is not None:
+            held = {_identity(entry): old for old, entry in enumerate(previous.entries)}
+            numbers = [-1] * len(previous.entries)
+            for number, entry in enumerate(entries):
+                if (old := held.pop(_identity(entry), None)) is not None:
+                    numbers[old] = number
+                    analysed[number] = previous._analysed[old]
+            if analysed:
+                runs.append(Run(previous.scorer.postings, np.array(numbers)))
+
+        fresh = [number for number in range(len(entries)) if number not in analysed]
+        analyzer = Analyzer()
+        for batch in invert([entries[number].document for number in fresh]):
+            numbers, fresh = fresh[: len(batch.lengths)], fresh[len(batch.lengths) :]
+            runs.append(Run(batch.postings, np.array(numbers)))
+            for number, length, sketch in zip(numbers, batch.lengths, batch.sketches, strict=True):
+                declaration = declared(entries[number].document, analyzer)
+                analysed[number] = _Analysed(length, sketch, declaration)
+        return cls(entries, [analysed[number] for number in range(len(entries))], runs)
 
     def score(
         self, query: str, *, hints: Sequence[str] = (), legacy: bool = False, min_score: float = 0
     ) -> Scores:
-        words = dict.fromkeys(content_words(" ".join(hints)), 0.5)
-        words |= dict.fromkeys(content_words(query), 1.0)
-        values = np.zeros(len(self.entries))
-        for word, weight in words.items():
-            counts = np.array([counts[word] for counts in self._counts])
-            rarity = np.log(2 + len(counts) / (np.count_nonzero(counts) + 0.5))
-            values += weight * rarity * counts / (counts + 1.2)
-        if legacy:
-            values = np.ceil(values)
-            values[values < min_score] = 0
-        return Scores(values, frozenset(), frozenset(), words, legacy)
+        """`min_score` applies to the legacy mode only."""
+        return self.scorer.score(Query(query, hints), legacy=legacy, min_score=min_score)
 
     def hits(self, scores: Scores, limit: int) -> list[Hit]:
-        kind = int if scores.legacy else float
-        return [
-            Hit(*self.entries[number], kind(scores.values[number]), scores, number)
-            for number in np.argsort(-scores.values, kind="stable")[:limit].tolist()
-            if scores.values[number] > 0
-        ]
+        placed, reasons = self.ordering.place(scores, limit)
+        if reasons:
+            given = scores.extra_reasons
+            added = {number: given.get(number, ()) + more for number, more in reasons.items()}
+            scores = replace(scores, extra_reasons={**given, **added})
+        entries, kind = self.entries, int if scores.legacy else float
+        return [Hit(*entries[n], kind(score), scores, n) for n, score in placed.items()]
 
-    def passages(self, number: int) -> list[str]:
-        """The body in section-sized pieces, each under its heading path. Never empty."""
-        document = self.entries[number].document
-        return list(passages(document.body)) or [document.description or document.title]
+
+def _identity(entry: Entry) -> tuple[str, str, str]:
+    return entry.source, entry.document.path, entry.document.sha256

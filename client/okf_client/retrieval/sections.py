@@ -1,11 +1,9 @@
 """Cuts a body into sections, and a section into pieces that end at natural places."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from okf_schemas.markdown import headings
 
-_PASSAGE_CHARS = 1000
 _HEADING_CHARS = 120
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")
 
@@ -53,16 +51,3 @@ def break_after(text: str, low: int, high: int) -> int:
         if (place := text.find(mark, low, high)) >= 0:
             return place + len(mark)
     return low
-
-
-def passages(body: str) -> Iterator[str]:
-    """Each section under its heading path, a long one in several pieces."""
-    for section in sections(body):
-        start = section.content
-        while start < section.end:
-            end = section.end
-            if end - start > _PASSAGE_CHARS:
-                end = break_before(body, start + _PASSAGE_CHARS // 2, start + _PASSAGE_CHARS)
-            if text := body[start:end].strip():
-                yield f"{section.label}\n{text}".lstrip()
-            start = end

@@ -1,0 +1,48 @@
+"""Tells near-identical documents apart from the rest, by a few bytes for each."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from okf_client.retrieval import fields
+from okf_client.retrieval.postings import Postings
+
+_BITS = 1021
+_SHARE_THAT_MAY_DIFFER = 0.2
+# Past this many differing terms, two sketches look no more alike than chance.
+_MOST_DIFFERENCES = 600
+
+
+class Sketch(NamedTuple):
+    """Each term flips one bit, so shared terms cancel out when two sketches are compared.
+
+    This is the odd sketch of Mitzenmacher, Pagh and Pham.
+    """
+
+    bits: int
+    tolerance: float
+
+    def resembles(self, other: "Sketch") -> bool:
+        return (self.bits ^ other.bits).bit_count() < min(self.tolerance, other.tolerance)
+
+
+def sketches(postings: Postings, documents: int) -> list[Sketch]:
+    """Of the bodies alone: copies often differ in title and folder."""
+    in_body = postings.marks & fields.COUNT_MASK > 0
+    bits = (postings.terms % _BITS).repeat(np.diff(postings.starts))
+    cells = (postings.rows["number"].astype(np.intp) * _BITS + bits)[in_body]
+    flips = np.zeros(documents * _BITS, np.uint8)
+    np.add.at(flips, cells, np.uint8(1))
+    packed = np.packbits(flips.reshape(documents, _BITS) & 1, axis=1)
+    sizes = np.bincount(postings.rows["number"][in_body], minlength=documents).tolist()
+    return [
+        Sketch(int.from_bytes(row.tobytes()), _tolerance(size))
+        for row, size in zip(packed, sizes, strict=True)
+    ]
+
+
+def _tolerance(terms: int) -> float:
+    """How many bits differ, on average, between a document and its most distant copy."""
+    differences = min(terms * _SHARE_THAT_MAY_DIFFER, _MOST_DIFFERENCES)
+    return _BITS / 2 * (1 - math.exp(-2 * differences / _BITS))

@@ -1,0 +1,194 @@
+"""Frontmatter that is matched as a whole: examples, aliases, negative queries, synonyms, names."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from okf_client.retrieval import fields, terms
+from okf_client.retrieval.analysis import Analyzer
+from okf_client.retrieval.lexicon import Role, Word
+from okf_schemas.document import Document
+
+_WHOLE_FIELDS = (fields.KEY_FILE, fields.QUERY_EXAMPLE, fields.SYMBOL, fields.SCHEMA, fields.ALIAS)
+_NAME_FIELDS = (fields.KEY_FILE, fields.SYMBOL, fields.SCHEMA)
+_LEAST_COVER = 0.5
+_NEGATIVE_COVER = 0.75
+_TOKEN = re.compile(r"[가-힣]+|[^\W가-힣]+")
+# A name ends where no letter follows, directly or after a joiner. A Korean particle may follow.
+_GOES_ON = re.compile(r"[-.]?[a-z0-9_]")
+_WENT_BEFORE = re.compile(r"[a-z0-9_]-?\Z")
+
+
+class Phrase(NamedTuple):
+    """`field` is None for a negative query."""
+
+    field: fields.Field | None
+    text: str
+    terms: tuple[int, ...]
+
+
+class Synonym(NamedTuple):
+    terms: frozenset[int]
+    others: list[list[Word]]
+
+
+class Name(NamedTuple):
+    """A path, symbol or schema in lower case. `token` is its longest word, to look it up by."""
+
+    field: fields.Field
+    text: str
+    token: str
+    partial: bool
+
+
+class Declared(NamedTuple):
+    """What one document's frontmatter declares."""
+
+    phrases: list[Phrase]
+    synonyms: list[Synonym]
+    names: list[Name]
+
+
+class Closeness(NamedTuple):
+    """The share of a phrase that the query holds, and of the query that the phrase holds."""
+
+    phrase: Phrase
+    of_phrase: float
+    of_query: float
+
+    @property
+    def overall(self) -> float:
+        return self.of_phrase * self.of_query
+
+    @property
+    def worth(self) -> float:
+        """In the legacy mode's points. A title is here only to be compared with negatives."""
+        field = self.phrase.field
+        points = 0 if field is None or field is fields.TITLE else field.points
+        return points * self.of_query * self.of_phrase**2
+
+
+def declared(document: Document, analyzer: Analyzer) -> Declared | None:
+    texts: list[tuple[fields.Field | None, str]] = [
+        (field, text) for field in _WHOLE_FIELDS for text in fields.FRONTMATTER[field](document)
+    ]
+    if document.negative_queries:
+        texts += [(fields.TITLE, document.title), *((None, t) for t in document.negative_queries)]
+    if not (texts or document.synonyms):
+        return None
+    phrases = [Phrase(field, text, topic_terms(analyzer.words_in(text))) for field, text in texts]
+    synonyms = []
+    for group in document.synonyms:
+        members = [analyzer.words_in(member) for member in group]
+        synonyms += [Synonym(frozenset(topic_terms(words)), members) for words in members if words]
+    names = [name for field, text in texts if field in _NAME_FIELDS for name in _names(field, text)]
+    return Declared([phrase for phrase in phrases if phrase.terms], synonyms, names)
+
+
+def topic_terms(words: Sequence[Word]) -> tuple[int, ...]:
+    """The main terms of the parts. Light words count only where there is nothing else."""
+    parts = [word for word in words if word[1] != Role.WHOLE] or words
+    stems = [stem for stem, role in parts if role != Role.LIGHT] or [stem for stem, _ in parts]
+    return tuple({term: None for stem in stems for term in terms.main_terms(stem)})
+
+
+class Phrasebook:
+    """Looks up what all the documents of an index declare."""
+
+    def __init__(self, declarations: Sequence[Declared | None]) -> None:
+        self._phrases: list[tuple[int, Phrase]] = []
+        self._holders: defaultdict[int, list[int]] = defaultdict(list)
+        self._synonyms: defaultdict[int, list[tuple[int, Synonym]]] = defaultdict(list)
+        self._names: defaultdict[str, list[tuple[int, Name]]] = defaultdict(list)
+        for number, declaration in enumerate(declarations):
+            if declaration is None:
+                continue
+            for phrase in declaration.phrases:
+                place = len(self._phrases)
+                self._phrases.append((number, phrase))
+                for term in phrase.terms:
+                    self._holders[term].append(place)
+            for synonym in declaration.synonyms:
+                self._synonyms[min(synonym.terms)].append((number, synonym))
+            for name in declaration.names:
+                self._names[name.token].append((number, name))
+        self.has_phrases = bool(self._phrases or self._names)
+        self.has_synonyms = bool(self._synonyms)
+        self._needed = np.array([len(p.terms) * _LEAST_COVER for _, p in self._phrases])
+
+    def close_phrases(self, asked: Collection[int]) -> dict[int, list[Closeness]]:
+        """By document, the phrases of which the query holds at least half."""
+        places: list[int] = []
+        for term in asked:
+            places += self._holders.get(term, ())
+        found: defaultdict[int, list[Closeness]] = defaultdict(list)
+        if places:
+            counts = np.bincount(places, minlength=len(self._phrases))
+            close = (counts >= self._needed).nonzero()[0]
+            for place, shared in zip(close.tolist(), counts[close].tolist(), strict=True):
+                number, phrase = self._phrases[place]
+                found[number].append(
+                    Closeness(phrase, shared / len(phrase.terms), shared / len(asked))
+                )
+        return found
+
+    def synonyms(self, asked: set[int]) -> Iterator[tuple[int, Synonym]]:
+        """Each synonym that the query holds, with the document that declares it."""
+        for term in sorted(asked.intersection(self._synonyms)):
+            yield from (found for found in self._synonyms[term] if found[1].terms <= asked)
+
+    def named(self, query: str) -> Iterator[tuple[int, Name]]:
+        """Each path, symbol and schema that stands in the query, with its document."""
+        if self._names:
+            query = _folded(query)
+            for token in dict.fromkeys(_TOKEN.findall(query)):
+                for number, name in self._names.get(token, ()):
+                    if stands_in(name.text, query, partial=name.partial):
+                        yield number, name
+
+
+def negative_query(close: Sequence[Closeness]) -> str | None:
+    """The negative query that pushes a document out, unless one of its own names is closer."""
+    wanted = max((c.overall for c in close if c.phrase.field), default=0)
+    for phrase, of_phrase, of_query in close:
+        contained = of_phrase == 1 and (of_query >= 0.25 or len(phrase.terms) > 1)
+        alike = of_phrase >= _NEGATIVE_COVER and of_query >= 0.5
+        if phrase.field is None and (contained or alike) and of_phrase * of_query > wanted:
+            return phrase.text
+    return None
+
+
+def stands_in(name: str, text: str, *, partial: bool = False) -> bool:
+    """Whether `name` is in `text` and not just part of a longer name. Both are in lower case."""
+    start = text.find(name)
+    while start >= 0:
+        before = text[max(start - 2, 0) : start]
+        inside = _WENT_BEFORE.search(before) or (partial and before[-1:] == "/" and before != "./")
+        goes_on = _GOES_ON.match(text, start + len(name))
+        if not ((inside and name[0].isalnum()) or (goes_on and name[-1].isalnum())):
+            return True
+        start = text.find(name, start + 1)
+    return False
+
+
+def _names(field: fields.Field, written: str) -> Iterator[Name]:
+    """A file is also known by the end of its path, and a method by its own name."""
+    text = _folded(written).removeprefix("./").removesuffix("()").strip("/*")
+    forms = [text]
+    if field is fields.KEY_FILE:
+        steps = text.split("/")
+        tails = ["/".join(steps[start:]) for start in range(1, len(steps))[-3:]]
+        forms += [tail for tail in tails if "." in tail or "/" in tail]
+    elif field is fields.SYMBOL and "_" in (member := re.split(r"[.:#]", text)[-1]):
+        forms.append(member)
+    for form in dict.fromkeys(forms):
+        if tokens := _TOKEN.findall(form):
+            yield Name(field, form, max(tokens, key=len), partial=form != text)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower().replace("\\", "/")

@@ -1,0 +1,164 @@
+"""For each term, the documents that hold it, with BM25F weights worked out ahead of any query."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from okf_client.retrieval import fields
+from okf_client.retrieval.terms import KIND_SHIFT, KIND_WEIGHTS, TERM_BITS
+
+Array: TypeAlias = NDArray[Any]
+
+# A row's `places` has one bit for each passage of the body that holds the term, then two more.
+PASSAGES = 30
+IN_TITLE = 30
+ANYWHERE = 31
+PASSAGE_WORDS = 20
+
+WEIGHT_UNIT = 1 / 8192
+
+_SATURATION = 1.6
+_LENGTH_EFFECT = 0.75
+_MAX_LENGTH_NORM = 1000
+_BURST_POWER = 0.3
+_MAX_BURST = 3.0
+# Merging this many postings at a time bounds its memory, and how long the GIL is held.
+_SLICE_POSTINGS = 60_000
+_SAMPLE_STEP = 2000
+
+
+class Postings(NamedTuple):
+    """Term `i` owns `rows[starts[i]:starts[i + 1]]` and the same range of `marks`."""
+
+    terms: Array
+    starts: Array
+    rows: Array
+    marks: Array
+
+
+class Run(NamedTuple):
+    """Postings to merge. `numbers` gives each of their documents its new number, or -1 to drop."""
+
+    postings: Postings
+    numbers: Array
+
+
+def row_type(documents: int) -> np.dtype[np.void]:
+    number = np.uint16 if documents <= 1 << 16 else np.uint32
+    return np.dtype([("places", "<u4"), ("weight", np.uint16), ("number", number)])
+
+
+def rarities(documents: int) -> Array:
+    """Inverse document frequency, by the number of documents that hold a term.
+
+    The values are rounded to binary fractions, so that sums of them do not depend on their order.
+    """
+    holders = np.arange(documents + 1)
+    rarity = np.log1p((documents - holders + 0.5) / (holders + 0.5))
+    # In a bundle of two pages, a word on both must still count for something.
+    return np.round(np.maximum(rarity, 0.05) * 4096) / 4096
+
+
+def group_starts(values: Array) -> Array:
+    """Where each stretch of equal values begins."""
+    differs = np.empty(len(values), bool)
+    differs[:1] = True
+    np.not_equal(values[1:], values[:-1], out=differs[1:])
+    return differs.nonzero()[0]
+
+
+def merge(runs: Sequence[Run], lengths: Array) -> tuple[Postings, Array]:
+    """One set of weighted postings, and the summed weight of the terms in each document's title."""
+    size = sum(len(run.postings.rows) for run in runs)
+    rows, marks = np.empty(size, row_type(len(lengths))), np.empty(size, np.uint16)
+    terms, starts, filled = [], [], 0
+    weigher = _Weigher(lengths)
+    for pieces in _slices(runs, rows.dtype):
+        keys, some_rows, some_marks = (np.concatenate(part) for part in zip(*pieces, strict=True))
+        order = keys.argsort(kind="stable")
+        here = slice(filled, filled + len(order))
+        keys = keys.take(order)
+        some_rows.take(order, out=rows[here], mode="clip")
+        some_marks.take(order, out=marks[here], mode="clip")
+        first = group_starts(keys)
+        terms.append(keys.take(first))
+        starts.append((first + filled).astype(np.uint32))
+        weigher.weigh(Postings(terms[-1], first, rows[here], marks[here]))
+        filled = here.stop
+    if filled < size * 0.9:
+        rows, marks = rows[:filled].copy(), marks[:filled].copy()
+    # A last term above all others, with no rows, spares each lookup a bounds check.
+    terms.append(np.array([1 << TERM_BITS]))
+    starts.append(np.array([filled, filled], np.uint32))
+    merged = Postings(np.concatenate(terms), np.concatenate(starts), rows[:filled], marks[:filled])
+    return merged, weigher.title_weights
+
+
+def _slices(runs: Sequence[Run], kind: np.dtype[np.void]) -> Iterator[list[tuple[Array, ...]]]:
+    """Every run's terms, rows and marks, one range of terms after another."""
+    if not runs:
+        return
+    samples = [
+        terms[starts.searchsorted(np.arange(0, len(rows), _SAMPLE_STEP, np.uint32), "right") - 1]
+        for (terms, starts, rows, _), _ in runs
+    ]
+    step = _SLICE_POSTINGS // _SAMPLE_STEP
+    for bounds in pairwise([0, *np.sort(np.concatenate(samples))[step::step], 1 << TERM_BITS]):
+        yield [_piece(run, bounds, kind) for run in runs]
+
+
+def _piece(run: Run, bounds: tuple[int, int], kind: np.dtype[np.void]) -> tuple[Array, ...]:
+    low, high = run.postings.terms.searchsorted(bounds)
+    starts = run.postings.starts[low : high + 1]
+    keys = run.postings.terms[low:high].repeat(starts[1:] - starts[:-1])
+    rows, marks = (
+        run.postings.rows[starts[0] : starts[-1]],
+        run.postings.marks[starts[0] : starts[-1]],
+    )
+    numbers = run.numbers.take(rows["number"])
+    kept = (numbers >= 0).nonzero()[0]
+    rows = rows.take(kept).astype(kind, copy=False)
+    rows["number"] = numbers.take(kept)
+    return keys.take(kept), rows, marks.take(kept)
+
+
+class _Weigher:
+    def __init__(self, lengths: Array) -> None:
+        self.title_weights = np.zeros(len(lengths))
+        self._rarities = rarities(len(lengths))
+        self._kind_weights = np.round(np.array(KIND_WEIGHTS) * 256) / 256
+        relative = lengths / max(lengths.mean(), 1) if len(lengths) else lengths
+        norms = np.minimum(1 - _LENGTH_EFFECT + _LENGTH_EFFECT * relative, _MAX_LENGTH_NORM)
+        self._per_mention = (1 / norms).astype(np.float32)
+        in_body = np.arange(2 * fields.OPENING)
+        self._mentions = fields.COUNTS[in_body & fields.COUNT_MASK]
+        self._mentions[fields.OPENING :] += fields.OPENING_BOOST
+        flags = np.arange(0, 1 << 16, fields.HEADING.flag)
+        boosts = [(flags & field.flag > 0) * field.boost for field in fields.FIELDS]
+        self._boosts = np.sum(boosts, axis=0, dtype=np.float32)
+
+    def weigh(self, postings: Postings) -> None:
+        """Fill in the rows' weights. Here `starts` has no closing element."""
+        terms, starts, rows, marks = postings
+        if not len(rows):
+            return
+        holders = np.diff(starts, append=len(rows))
+        mentions = self._mentions.take(marks & (len(self._mentions) - 1))
+        # A term that comes again and again where it comes at all is a topic, not a turn of phrase.
+        total = np.maximum(mentions, 1).astype(np.int64).cumsum().take(starts + holders - 1)
+        burst = np.diff(total, prepend=0) / holders
+        scale = np.minimum(burst, _MAX_BURST).astype(np.float32) ** _BURST_POWER
+        scale *= (_SATURATION + 1) / WEIGHT_UNIT
+
+        mentions *= self._per_mention.take(rows["number"])
+        mentions += self._boosts.take(marks // fields.HEADING.flag)
+        mentions /= mentions + _SATURATION
+        rows["weight"] = mentions * scale.repeat(holders)
+
+        titled = (marks & fields.TITLE.flag > 0).nonzero()[0]
+        term = starts.searchsorted(titled, "right") - 1
+        weights = self._rarities[holders[term]] * self._kind_weights[terms[term] >> KIND_SHIFT]
+        np.add.at(self.title_weights, rows["number"][titled], weights)

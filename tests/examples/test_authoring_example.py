@@ -127,10 +127,15 @@ def test_the_eval_job_compares_with_the_target_branch(project):
     code, log, reports = project.run("okf-eval", OKF_QUERIES="queries.jsonl", **merged)
     assert code == 0 and [failures(report) for report in reports] == [[], []], log
 
-    edit(project.knowledge, "on-call.md", "can I swap my shift?", '"?!"')
+    edit(
+        project.knowledge,
+        "on-call.md",
+        "title:",
+        "negative_queries: [can I swap my shift?]\ntitle:",
+    )
     project.commit()
     code, log, reports = project.run("okf-eval", OKF_QUERIES="queries.jsonl", **merged)
-    assert code == 1 and [failures(report) for report in reports] == [["finds: ?!"], []], log
+    assert code == 1 and [len(failures(report)) for report in reports] == [1, 0], log
 
 
 def test_the_lint_job_reports_paths_from_the_repositorys_root(project):

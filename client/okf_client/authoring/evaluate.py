@@ -104,14 +104,14 @@ def _compare(question: Question, corpus: Corpus, old: Corpus) -> Result:
     taken_by = _newly_ahead(question, answer, before, corpus, old)
     verdict: Verdict
     if not _was_asked(question, old):
-        verdict = "fixed" if _exists(question, old) and not before.passed else "passed"
-        verdict = verdict if answer.passed else "failed"
+        was_missed = question.documents[0] in old.documents and not before.passed
+        verdict = "failed" if not answer.passed else "fixed" if was_missed else "passed"
     elif not answer.passed:
         verdict = "broken" if before.passed else "missed"
     elif before.rank == 1 and answer.ranked[:1] == taken_by[:1] != []:
         # Still within reach, but an agent now reads another document first.
-        retired = corpus.documents[before.ranked[0]].status == "deprecated"
-        verdict = "passed" if retired else "broken"
+        former = corpus.documents.get(before.ranked[0])
+        verdict = "broken" if former and former.status != "deprecated" else "passed"
     else:
         is_now_first = answer.rank == 1 != before.rank
         verdict = "fixed" if is_now_first or not before.passed else "passed"
@@ -125,10 +125,6 @@ def _was_asked(question: Question, old: Corpus) -> bool:
     return document is not None and question.query in (
         document.query_examples if question.kind == "example" else document.negative_queries
     )
-
-
-def _exists(question: Question, old: Corpus) -> bool:
-    return question.documents[0] in old.documents
 
 
 def _newly_ahead(

@@ -1,5 +1,6 @@
 """Checks a folder with the syncer's own reader and limits, before it is pushed."""
 
+import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,7 +14,13 @@ from okf_client.authoring.lint_rules import (
     hidden_article,
     misspelt_keys,
 )
-from okf_schemas.bundle import Bundle, collect_bundle, is_document_path, is_markdown_path
+from okf_schemas.bundle import (
+    Bundle,
+    collect_bundle,
+    is_document_path,
+    is_markdown_path,
+    printable_path,
+)
 from okf_schemas.contract import (
     INVALID_CONTRACT,
     ContractError,
@@ -22,7 +29,7 @@ from okf_schemas.contract import (
 )
 from okf_schemas.document import Document, DocumentFile, parse_document
 from okf_schemas.errors import LimitError, Problem
-from okf_schemas.folder import list_folder, read_listing
+from okf_schemas.folder import Listing, list_folder, read_listing
 from okf_schemas.limits import MAX_BUNDLE_NAME_CHARS, Limits
 from okf_schemas.snapshot import check_limits, full_snapshot
 
@@ -78,13 +85,26 @@ def lint_folder(folder: Path, limits: Limits, *, strict: bool = False) -> LintRe
 
 def _read(folder: Path) -> tuple[Bundle, list[Document]]:
     """The bundle as the syncer reads it, and the index.md and log.md files that it passes over."""
-    raw_files, problems = read_listing(list_folder(folder, wanted=is_markdown_path))
+    listing = list_folder(folder, wanted=is_markdown_path)
+    raw_files, problems = read_listing(listing)
+    problems += _linked_files(folder, listing)
     reserved = [
         parse_document(DocumentFile.of(path, data.decode(errors="replace")))
         for path, data in raw_files.items()
         if _is_reserved(path) and path.isprintable()
     ]
     return collect_bundle(raw_files, (p for p in problems if not _is_reserved(p.path))), reserved
+
+
+def _linked_files(folder: Path, listing: Listing) -> Iterator[Problem]:
+    """On disk a link is followed, but in a repository there is no file behind it."""
+    root = str(folder.resolve())
+    for path, location in listing.files.items():
+        if location != os.path.normpath(f"{root}/{path}"):
+            message = "It is reached through a symbolic link, which GitLab does not serve."
+            yield Problem(
+                printable_path(path), "bad_link", message, "Replace the link with a copy."
+            )
 
 
 def _is_reserved(path: str) -> bool:

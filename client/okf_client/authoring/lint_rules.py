@@ -124,6 +124,8 @@ class LinkChecker:
                 yield self._problem(document, written, target, document.key_lines["superseded_by"])
 
     def _leads(self, target: str) -> bool:
+        if "{{" in target:  # A site generator's placeholder: where it leads cannot be known.
+            return True
         if target not in self._alive:
             spellings = (target, f"{target}.md", unicodedata.normalize("NFD", target))
             # Not Path.exists: that raises for a name that is too long.

@@ -17,8 +17,8 @@ BASE = {
     "vpn.md": page("VPN", "Install the tunnel profile.", negative_queries="[printer setup]"),
 }
 THIEF = page("Undo launch", "Undo launch. " * 5, query_examples="[undo launch]")
-# A question without a word: no ranking can find a document by it.
-UNANSWERABLE = page("Misc", "Odds and ends.", query_examples="['?!']")
+# One of these two must fail, whatever the ranking.
+UNANSWERABLE = page("Misc", "Paper.", query_examples="[toner]", negative_queries="[toner]")
 
 
 @pytest.fixture
@@ -78,9 +78,8 @@ def test_an_example_outside_max_hits_fails(evaluate):
     assert "okf-client explain 'undo launch' rollback --path kb" in text_of(report)
 
 
-def test_a_negative_query_that_finds_its_document_fails(evaluate):
-    both = page("Printer", "Paper.", query_examples="[toner]", negative_queries="[toner]")
-    report = evaluate({"printer.md": both})
+def test_a_question_cannot_be_both_an_example_and_a_negative(evaluate):
+    report = evaluate({"misc.md": UNANSWERABLE})
     assert not report.passed
     assert sorted(result.verdict for result in report.results) == ["failed", "passed"]
 
@@ -117,16 +116,23 @@ def test_a_deprecated_document_may_lose_first_place(evaluate):
     assert evaluate(BASE | {"rollback.md": retired, "thief.md": THIEF}, against=BASE).passed
 
 
+def test_a_deleted_document_may_lose_first_place(evaluate):
+    old = BASE | {"old.md": THIEF}
+    queries = [("undo launch", ["old", "rollback"])]
+    report = evaluate(BASE | {"thief.md": THIEF}, against=old, queries=queries)
+    assert report.passed and report.unknown_ids == ["old"]
+
+
 def test_an_old_miss_does_not_fail_a_change(evaluate):
     files = BASE | {"misc.md": UNANSWERABLE}
     report = evaluate(files | {"new.md": page("New", "Unrelated.")}, against=files)
-    assert report.passed and unusual(report) == [("missed", "?!", "misc")]
+    assert report.passed and unusual(report) == [("missed", "toner", "misc")]
 
 
 @pytest.mark.parametrize("old", [BASE, {}])
 def test_a_new_question_must_pass(evaluate, old):
     report = evaluate(BASE | {"misc.md": UNANSWERABLE}, against=old)
-    assert not report.passed and unusual(report) == [("failed", "?!", "misc")]
+    assert not report.passed and unusual(report) == [("failed", "toner", "misc")]
 
 
 def test_deleting_the_answer_to_a_labelled_query_breaks_it(evaluate):

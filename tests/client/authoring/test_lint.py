@@ -92,7 +92,7 @@ def test_links_to_anything_that_exists_are_alive(lint, tmp_path):
     body = (
         "[a](../b.md#top) [b](/b) [c](../index.md) [d](../sub/) [e](/) ![f](../img/x%20y.png) "
         "[g](https://example.com) [h](#here) [i](../../README.md) [j](환불.md) ![k](그림.png)\n"
-        "`[code](gone.md)`\n```\n[fenced](gone.md)\n```\n"
+        "[l]({{< ref 'b' >}}) `[code](gone.md)`\n```\n[fenced](gone.md)\n```\n"
     )
     files = {
         "sub/a.md": page("A", body, superseded_by="b"),
@@ -140,6 +140,13 @@ def test_a_file_that_cannot_be_read(lint, tmp_path):
     lint({"a.md": GOOD})
     (tmp_path / "kb/b.md").symlink_to("gone.md")
     assert brief(lint({})) == [("error", "unreadable_file", "b.md", 1)]
+
+
+def test_a_link_is_an_error_because_gitlab_would_leave_it_out(lint, tmp_path):
+    lint({"a.md": GOOD})
+    (tmp_path / "kb/b.md").symlink_to("a.md")
+    (tmp_path / "alias").symlink_to("kb")
+    assert brief(lint_folder(tmp_path / "alias", Limits())) == [("error", "bad_link", "b.md", 1)]
 
 
 def test_a_folder_without_documents_is_an_error(lint):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import ssl
 import zlib
 from collections.abc import AsyncIterator, Mapping
@@ -15,6 +16,7 @@ from okf_client.concurrency.fork import PerProcess
 from okf_schemas.errors import OkfError, SettingError
 
 _CONNECT_SECONDS = 10
+_LOOPBACK = re.compile(r"localhost|::1|127(\.\d+){3}")
 _JSON_HEADERS = {"content-type": "application/json", "accept-encoding": "gzip"}
 
 
@@ -49,6 +51,8 @@ class Transport:
         except httpx.InvalidURL:
             raise SettingError("A server's address has an invalid host. Correct it.") from None
         self._server = parsed.netloc.decode()
+        # A proxy cannot reach this machine's loopback, and would be handed the token for trying.
+        self._may_use_proxy = not _LOOPBACK.fullmatch(parsed.host)
         self._pool = PerProcess(_Pool)
         if parsed.scheme != "https":
             # Loading the system's certificates takes longer than a whole boot over plain HTTP.
@@ -93,6 +97,7 @@ class Transport:
         if pool.client is None or pool.closer is None or pool.closer.done():
             pool.client = httpx.AsyncClient(
                 verify=self._tls,
+                trust_env=self._may_use_proxy,
                 headers=_JSON_HEADERS,
                 timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
             )

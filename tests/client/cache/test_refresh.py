@@ -8,7 +8,7 @@ import pytest
 from okf_client.cache import endpoint
 from okf_client.cache.schedule import Schedule
 from tests.support.files import found, page
-from tests.support.scripted_syncer import answer
+from tests.support.scripted_syncer import ScriptedSyncer, answer
 from tests.support.waiting import eventually
 
 
@@ -189,3 +189,11 @@ def test_several_bundles_are_searched_together(syncer, agent):
 def test_a_url_can_name_the_bundle(syncer, agent):
     syncer.bundles["payments"] = {"refund.md": page("Refund", "Refund the charge.")}
     assert found(agent(url=f"{syncer.url}/?bundle=payments"), "refund") == ["refund"]
+
+
+def test_a_loopback_syncer_is_not_reached_through_a_proxy(syncer, agent, monkeypatch):
+    with ScriptedSyncer() as proxy:
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.port}")
+        monkeypatch.setenv("no_proxy", "")
+        assert found(agent(), "rollback") == ["rollback"]
+    assert proxy.requests == []

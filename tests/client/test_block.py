@@ -72,7 +72,7 @@ def test_ordinary_text_and_code_are_untouched():
 
 
 def test_a_short_hit_leaves_its_share_to_a_long_one():
-    long = "\n\n".join(f"## Step {n}\n\nRaise the quota by {n} units." for n in range(200))
+    long = " ".join(f"Raise the quota by {n} units." for n in range(200))
     files = {"long.md": page("Limits", long), "short.md": page("Quota", "Ask for quota.")}
     block = knowing(files, budget_chars=2000).context("quota")
     assert "Ask for quota." in block

@@ -31,7 +31,7 @@ class Limits(msgspec.Struct, frozen=True):
             raise LimitError(
                 TOO_MANY_DOCUMENTS,
                 f"The snapshot has {documents} documents; the limit is {self.max_documents}. "
-                f"Remove or exclude some, or {_raise_advice('MAX_DOCUMENTS')}",
+                f"Remove or exclude some, or {self.advice('MAX_DOCUMENTS')}",
             )
 
     def check_size(
@@ -46,7 +46,7 @@ class Limits(msgspec.Struct, frozen=True):
             TOO_LARGE,
             f"The snapshot is {'at least ' if at_least else ''}{size} bytes; "
             f"the limit is {self.max_bytes}. {f'Largest files: {named}. ' if named else ''}"
-            f"Shrink or exclude files, or {_raise_advice('MAX_BYTES')}",
+            f"Shrink or exclude files, or {self.advice('MAX_BYTES')}",
         )
 
     def warnings(self, size: int, documents: int) -> list[str]:
@@ -56,10 +56,16 @@ class Limits(msgspec.Struct, frozen=True):
             (documents, self.max_documents, "documents", "MAX_DOCUMENTS"),
         ]
         return [
-            f"{used} of {limit} {unit} used ({used / limit:.0%}). To grow, {_raise_advice(setting)}"
+            f"{used} of {limit} {unit} used ({used / limit:.0%}). To grow, {self.advice(setting)}"
             for used, limit, unit, setting in usage
             if used >= WARNING_SHARE * limit
         ]
+
+    def advice(self, setting: str) -> str:
+        # Agents first: one that still has the old limit would reject the larger snapshot.
+        return (
+            f"raise KNOWLEDGE_{setting} on the agents first, then SYNCER_{setting} on the syncer."
+        )
 
 
 def is_selector(name: object) -> bool:
@@ -70,8 +76,3 @@ def is_selector(name: object) -> bool:
         and name.isprintable()
         and len(name.encode()) <= MAX_SELECTOR_BYTES
     )
-
-
-def _raise_advice(setting: str) -> str:
-    # Agents first: one that still has the old limit would reject the larger snapshot.
-    return f"raise KNOWLEDGE_{setting} on the agents first, then SYNCER_{setting} on the syncer."

@@ -15,6 +15,9 @@ def warnings_for(
     state_unwritable: bool = False,
 ) -> list[str]:
     warnings = settings.capacity.warnings(edition.size, len(edition.entries)) if edition else []
+    if edition and settings.total_limits:
+        selection = settings.limits.warnings(*edition.fullest_selection)
+        warnings += [f"In the largest schema's selection: {warning}" for warning in selection]
     if token_expires and token_expires - datetime.now(UTC).date() <= _EXPIRY_NOTICE:
         warnings.append(f"The GitLab token expires on {token_expires}. Rotate it before then.")
     if state_unwritable:

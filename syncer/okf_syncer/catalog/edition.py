@@ -2,8 +2,10 @@
 
 import itertools
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
@@ -53,6 +55,19 @@ class Edition:
     @property
     def problems(self) -> list[Problem]:
         return [*self.left_out, *(problem for e in self.entries for problem in e.problems)]
+
+    @cached_property
+    def fullest_selection(self) -> tuple[int, int]:
+        """About the most bytes, and the most documents, that a request for one schema gets."""
+        sizes, counts = Counter[str | None](), Counter[str | None]()
+        for entries, piece in self.scoped_runs:
+            for schema in set(entries[0].schemas) or {None}:
+                sizes[schema] += len(piece.plain)
+                counts[schema] += len(entries)
+        return (
+            sizes.pop(None, 0) + max(sizes.values(), default=0),
+            counts.pop(None, 0) + max(counts.values(), default=0),
+        )
 
     def snapshot(self, selectors: Selectors) -> Snapshot:
         if selectors is None:

@@ -37,10 +37,10 @@ def create_app(service: Service) -> Litestar:
     async def needs_token(connection: ASGIConnection[Any, Any, Any, Any], _: object) -> None:
         connection.state.grant = access.grant(dict(connection.scope["headers"]))
 
-    def on_error(_: Request[Any, Any, Any], error: Exception) -> Response[ProblemDetails]:
+    def on_error(request: Request[Any, Any, Any], error: Exception) -> Response[ProblemDetails]:
         problem = describe(error)
         service.refusal_counts[problem.code] += 1
-        return problem_response(problem, error)
+        return problem_response(problem, error, request.method)
 
     routes: list[HTTPRouteHandler | Router] = [
         snapshot_route(service, access),

@@ -8,6 +8,8 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from okf_schemas.limits import Limits
+from okf_syncer.catalog.edition import Edition
 from okf_syncer.http.problems import STATUS_BY_CODE
 from okf_syncer.poller import Poller
 from okf_syncer.service import Service
@@ -23,17 +25,30 @@ class _BundleMetric(NamedTuple):
     label: str | None = None
 
 
+def _of_content(read: Callable[[Edition], _Reading]) -> Callable[[Poller], _Reading]:
+    return lambda poller: read(poller.feed.edition) if poller.feed.edition else None
+
+
 def _usage(poller: Poller) -> _Reading:
-    edition, limits = poller.feed.edition, poller.feed.settings.capacity
-    return edition and {
-        "bytes": edition.size / limits.max_bytes,
-        "documents": len(edition.entries) / limits.max_documents,
+    if (edition := poller.feed.edition) is None:
+        return None
+    settings, whole = poller.feed.settings, (edition.size, len(edition.entries))
+    if settings.total_limits is None:
+        return _shares("", settings.limits, *whole)
+    selection = _shares("", settings.limits, *edition.fullest_selection)
+    return selection | _shares("total_", settings.total_limits, *whole)
+
+
+def _shares(prefix: str, limits: Limits, size: int, documents: int) -> dict[str, float]:
+    return {
+        f"{prefix}bytes": size / limits.max_bytes,
+        f"{prefix}documents": documents / limits.max_documents,
     }
 
 
 def _token_expiry(poller: Poller) -> _Reading:
     day = poller.upstream.token_expires
-    return day and datetime.combine(day, time.min, UTC).timestamp()
+    return datetime.combine(day, time.min, UTC).timestamp() if day else None
 
 
 def _from_zero(counts: Mapping[str, int], *keys: str) -> dict[str, float]:
@@ -51,30 +66,20 @@ BUNDLE_METRICS = (
     _BundleMetric(
         "bundle_error",
         "1 while the last look failed or its content was refused",
-        lambda p: p.feed.error and {p.feed.error.code: 1},
+        lambda p: {p.feed.error.code: 1} if p.feed.error else None,
         "code",
     ),
     _BundleMetric(
         "bundle_info",
         "1, with the served commit, or the revision where there are no commits",
-        lambda p: p.feed.served and {p.feed.served.sighting.head: 1},
+        lambda p: {p.feed.served.sighting.head: 1} if p.feed.served else None,
         "head",
     ),
-    _BundleMetric(
-        "bundle_documents",
-        "Documents served",
-        lambda p: p.feed.edition and len(p.feed.edition.entries),
-    ),
-    _BundleMetric(
-        "bundle_bytes",
-        "Size of the whole snapshot",
-        lambda p: p.feed.edition and p.feed.edition.size,
-    ),
+    _BundleMetric("bundle_documents", "Documents served", _of_content(lambda e: len(e.entries))),
+    _BundleMetric("bundle_bytes", "Size of the whole snapshot", _of_content(lambda e: e.size)),
     _BundleMetric("bundle_limit_usage_ratio", "Share of a limit in use", _usage, "limit"),
     _BundleMetric(
-        "bundle_problems",
-        "Problems with single files",
-        lambda p: p.feed.edition and len(p.feed.edition.problems),
+        "bundle_problems", "Problems with single files", _of_content(lambda e: len(e.problems))
     ),
     _BundleMetric(
         "bundle_last_success_timestamp_seconds", "The last good look", lambda p: p.last_success
@@ -89,7 +94,7 @@ BUNDLE_METRICS = (
     _BundleMetric(
         "gitlab_requests_total",
         "Requests made to GitLab",
-        lambda p: p.upstream.api and p.upstream.api.request_count,
+        lambda p: p.upstream.api.request_count if p.upstream.api else None,
     ),
     _BundleMetric(
         "syncs_total",

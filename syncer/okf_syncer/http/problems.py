@@ -34,11 +34,6 @@ _FROM_LITESTAR = {
     405: ("method_not_allowed", "This route takes another method; see the Allow header."),
     413: ("request_too_large", "The request's body is too large. Send less."),
 }
-_HEADERS = {
-    # Basic makes a browser ask; the token goes in as the password.
-    401: {"www-authenticate": 'Basic realm="okf-syncer", Bearer realm="okf-syncer"'},
-    503: {"retry-after": "2"},
-}
 
 _log = EventLogger("okf_syncer.http")
 
@@ -57,9 +52,16 @@ def describe(error: Exception) -> ProblemDetails:
     return ProblemDetails(title=status.phrase, status=status.value, code=code, detail=detail)
 
 
-def problem_response(problem: ProblemDetails, error: Exception) -> Response[ProblemDetails]:
-    own = error.headers if isinstance(error, HTTPException) else None
-    headers = own or _HEADERS.get(problem.status)
+def problem_response(
+    problem: ProblemDetails, error: Exception, method: str
+) -> Response[ProblemDetails]:
+    headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
+    if problem.status == 401:
+        # Basic makes a browser ask; the token goes in as the password.
+        scheme = "Basic" if method == "GET" else "Bearer"
+        headers["www-authenticate"] = f'{scheme} realm="okf-syncer"'
+    elif problem.status == 503:
+        headers["retry-after"] = "2"
     return Response(problem, status_code=problem.status, media_type=MEDIA_TYPE, headers=headers)
 
 

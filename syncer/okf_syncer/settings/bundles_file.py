@@ -6,20 +6,22 @@ import tomllib
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
 from okf_schemas.environment import Environment
 from okf_schemas.errors import SettingError
 from okf_schemas.limits import MAX_BUNDLE_NAME_CHARS, Limits
+from okf_schemas.patterns import document_filter
 from okf_schemas.secret import Secret
 from okf_syncer.settings import model
-from okf_syncer.settings.patterns import document_filter
 
 DEFAULT_TOTAL_LIMITS = Limits(max_bytes=64 * 1024 * 1024, max_documents=20_000)
 
 _NAME = re.compile(rf"[A-Za-z0-9][A-Za-z0-9._-]{{0,{MAX_BUNDLE_NAME_CHARS - 1}}}")
+# ./drafts, hr\private and "a, b" would match nothing, and an exclusion that fails silently leaks.
+_MISTAKEN_PATTERN = re.compile(r"^\.\.?/|^#|\\[\w*]|\\$|(?<!\\),")
 _GITLAB_KEYS = {
     "project",
     "path",
@@ -37,10 +39,25 @@ _KEYS_OF_OTHER_SOURCES = {
 _Positive = Annotated[int, msgspec.Meta(gt=0)]
 
 
+class _TableLimits(Limits, frozen=True):
+    """Its errors name the key in the file, which wins over the variable."""
+
+    def advice(self, setting: str) -> str:
+        key = setting.lower()
+        return f"raise KNOWLEDGE_{setting} on the agents first, then `{key}` in SYNCER_CONFIG."
+
+
+class _TotalLimits(Limits, frozen=True):
+    """Agents never get the whole, so their limits need no change."""
+
+    def advice(self, setting: str) -> str:
+        return f"raise `{setting.lower().replace('_', '_total_')}` in SYNCER_CONFIG."
+
+
 class BundleTable(msgspec.Struct, kw_only=True):
     """The keys of one `[bundles.NAME]` table."""
 
-    source: Literal["repository", "wiki", "directory"] | None = None
+    source: Literal["repository", "wiki", "directory"] = "repository"
     kind: Literal["knowledge", "contracts"] = "knowledge"
     project: str | int | None = None
     ref: str | None = None
@@ -127,11 +144,14 @@ class _BundleReader:
             self._table = msgspec.convert(self._keys, BundleTable, strict=False)
         except msgspec.ValidationError as error:
             cause, _, place = str(error).partition(" - at `$.")
-            raise SettingError(f"{self._prefix}{place.rstrip('`')} is wrong: {cause}.") from None
+            key = place.rstrip("`")
+            choices = get_args(BundleTable.__annotations__.get(key))
+            fix = f" Use one of: {', '.join(choices)}." if key in ("source", "kind") else ""
+            raise SettingError(f"{self._prefix}{key} is wrong: {cause}.{fix}") from None
 
     def settings(self) -> model.BundleSettings:
         table, defaults = self._table, self._environment.limits("SYNCER")
-        limits = Limits(
+        limits = _TableLimits(
             table.max_bytes or defaults.max_bytes, table.max_documents or defaults.max_documents
         )
         return model.BundleSettings(
@@ -148,7 +168,9 @@ class _BundleReader:
 
     def _source(self) -> model.Source:
         table = self._table
-        source = table.source or ("directory" if "directory" in self._keys else "repository")
+        source = self._keys.get(
+            "source", "directory" if "directory" in self._keys else table.source
+        )
         self._refuse(_KEYS_OF_OTHER_SOURCES[source], f"with a {source} source")
         if source == "directory":
             if not (directory := self._path("directory")):
@@ -178,7 +200,7 @@ class _BundleReader:
         if not self._table.selectors_only:
             self._refuse({"max_total_bytes", "max_total_documents"}, "without `selectors_only`")
             return None
-        return Limits(
+        return _TotalLimits(
             self._table.max_total_bytes or max(DEFAULT_TOTAL_LIMITS.max_bytes, limits.max_bytes),
             self._table.max_total_documents
             or max(DEFAULT_TOTAL_LIMITS.max_documents, limits.max_documents),
@@ -188,11 +210,11 @@ class _BundleReader:
         written = [value] if isinstance(value, str) else value
         patterns = tuple(filter(None, map(str.strip, written)))
         for pattern in patterns:
-            # Either would match nothing, and an exclusion that fails silently is a leak.
-            if pattern.startswith(("./", "../", "#")) or re.search(r"\\[\w*]|\\$", pattern):
+            if _MISTAKEN_PATTERN.search(pattern):
                 raise SettingError(
                     f"{self._prefix}{key} has the pattern {pattern!r}. Write it as in .gitignore, "
-                    "from the bundle's folder and with forward slashes, such as /drafts/."
+                    "from the bundle's folder and with forward slashes, one to a list item: "
+                    '["/drafts/", "*.old.md"].'
                 )
             try:
                 document_filter([pattern], [])

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import platformdirs
 from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
+from okf_schemas.checks import check_range
 from okf_schemas.environment import Environment
 from okf_schemas.errors import SettingError
 from okf_schemas.secret import Secret
@@ -15,6 +16,8 @@ from okf_syncer.settings import model
 from okf_syncer.settings.bundles_file import gitlab_from_variables, read_bundles_file
 from okf_syncer.settings.model import BundleSettings, Settings
 
+_SHORTEST_POLL = 0.05
+_LONGEST_POLL = 7 * 86400
 _SOURCES = ("GITLAB_PROJECT", "SYNCER_DIRECTORY", "SYNCER_CONFIG")
 
 
@@ -30,10 +33,11 @@ def load_settings(variables: Mapping[str, str] | None = None) -> Settings:
         monitor_token=model.checked_tokens(environment.secret("SYNCER_MONITOR_TOKEN")),
         allow_anonymous=environment.flag("SYNCER_ALLOW_ANONYMOUS"),
         webhook_secret=_webhook_secret(environment.secret("SYNCER_WEBHOOK_SECRET")),
-        poll_seconds=environment.seconds("SYNCER_POLL_SECONDS", 15, minimum=0.05),
+        poll_seconds=environment.seconds("SYNCER_POLL_SECONDS", 15, minimum=_SHORTEST_POLL),
         state_dir=environment.path("SYNCER_STATE_DIR")
         or platformdirs.user_cache_path("okf-sync") / "syncer",
     )
+    check_range("SYNCER_POLL_SECONDS", settings.poll_seconds, _SHORTEST_POLL, _LONGEST_POLL)
     _check_privacy(settings)
     return settings
 

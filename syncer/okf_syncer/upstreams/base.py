@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from okf_schemas.bundle import Bundle
 from okf_schemas.document import DocumentFile
 from okf_schemas.errors import OkfError
+from okf_schemas.patterns import document_filter
 from okf_syncer.settings.model import BundleSettings
-from okf_syncer.settings.patterns import document_filter
 
 if TYPE_CHECKING:
     from okf_syncer.upstreams.gitlab_api import GitLabApi

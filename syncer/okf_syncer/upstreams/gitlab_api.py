@@ -24,7 +24,8 @@ T = TypeVar("T")
 
 _SILENCE_SECONDS = 45.0
 _TRANSFER_SECONDS = 300.0
-_TOKEN_CHECK_SECONDS = 6 * 3600.0
+_TOKEN_CHECK_SECONDS = 3600.0
+_TOKEN_RETRY_SECONDS = 60.0
 _SMALL_ANSWER_BYTES = 8 * 1024 * 1024
 _CHUNK_BYTES = 64 * 1024
 
@@ -82,13 +83,16 @@ class GitLabApi:
             self._client = self._connect(token)
             self.token_facts, self._token_check_due = None, -math.inf
         if token and time.monotonic() >= self._token_check_due:
+            pause = _TOKEN_CHECK_SECONDS
             try:
                 self.token_facts = self.get("/personal_access_tokens/self", TokenFacts)
             except UpstreamError as error:
                 # Only some kinds of token can describe themselves, and the look goes on without.
-                if error.status in (0, 429) or error.status >= 500:
+                if error.status in (0, 429):
                     raise
-            self._token_check_due = time.monotonic() + _TOKEN_CHECK_SECONDS
+                if error.status >= 500:
+                    pause = _TOKEN_RETRY_SECONDS
+            self._token_check_due = time.monotonic() + pause
 
     def get(self, path: str, shape: type[T], query: Mapping[str, str] | None = None) -> T:
         with self.open(path, query) as download:

@@ -36,7 +36,7 @@ _RUN = re.compile(
     rf"|({_LETTER}++(?:[-_./:'’]++{_LETTER}++)*+(?:(?<=[A-Za-z])(?:\+\+|#)(?![A-Za-z0-9]))?)"
 )
 _is_hangul = re.compile("[가-힣]+").fullmatch
-_NOT_IN_NAMES = re.compile(r"[^\w+#]+|_")
+_NOT_IN_NAMES = bytes(b for b in range(128) if not (chr(b).isalnum() or b in b"+#"))
 
 
 def chunks(text: str) -> list[bytes]:
@@ -48,8 +48,8 @@ def chunks(text: str) -> list[bytes]:
 
 def exact_form(text: str) -> str:
     """What two titles or headings share if they differ only in case, spacing and punctuation."""
-    folded = unicodedata.normalize("NFKC", text).lower()
-    return _NOT_IN_NAMES.sub("", folded) or folded.strip()
+    folded = unicodedata.normalize("NFKC", text).lower().encode(errors="replace")
+    return (folded.translate(None, _NOT_IN_NAMES) or folded.strip()).decode()
 
 
 class Analyzer:

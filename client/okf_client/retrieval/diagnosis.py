@@ -3,11 +3,10 @@
 import re
 from typing import NamedTuple
 
+from okf_client.retrieval.analysis import Analyzer
 from okf_client.retrieval.index import Index
-from okf_client.retrieval.lookup import Lookup
-from okf_client.retrieval.phrases import negative_query
-from okf_client.retrieval.query import MAX_WORDS, Query
-from okf_client.retrieval.terms import main_terms
+from okf_client.retrieval.phrases import negative_query, topic_terms
+from okf_client.retrieval.query import MAX_WORDS, weigh
 
 _TYPED_WORD = re.compile(r"\w(?:\S*[\w+#])?")
 
@@ -24,13 +23,15 @@ class Diagnosis(NamedTuple):
 def diagnose(index: Index, query: str, number: int) -> Diagnosis:
     scores = index.score(query)
     asked, scorer = scores.findings.query, index.scorer
-    shared, missing = [], []
-    for typed in [*dict.fromkeys(_TYPED_WORD.findall(asked.text))][:MAX_WORDS]:
-        stems = [stem for stem in Query(typed).words if stem in asked.words]
-        if terms := {term: 1.0 for stem in stems for term in main_terms(stem)}:
-            holders = Lookup(scorer.postings, scorer.rarities, terms, {}).matches().numbers
+    shared: list[str] = []
+    missing: list[str] = []
+    typed_words = _TYPED_WORD.findall(asked.text) if asked.own else []
+    for typed in [*dict.fromkeys(typed_words)][:MAX_WORDS]:
+        part = weigh(Analyzer().words_in(typed), 1)
+        if terms := part.main | part.faint:
+            holders = scorer.lookup.matches(terms, {}).numbers
             (shared if number in holders else missing).append(typed)
-    close = scorer.phrasebook.close_phrases(asked.topic).get(number, [])
+    close = scorer.phrasebook.close_phrases(topic_terms(asked.words)).get(number, [])
     original = index.ordering.original_of(scores, number)
     copy_of = None if original is None else index.entries[original].document.id
     return Diagnosis(tuple(shared), tuple(missing), negative_query(close), copy_of)

@@ -46,10 +46,10 @@ _BASE_FORMS = dict(
 
 _CONTRACTION = re.compile(r"(?i)^(?:\w+n['’]t)$|['’](?:s|d|m|ll|re|ve)$")
 _SEGMENT = re.compile(r"[./:]+")
-_PIECE = re.compile(r"[^\W_]+[+#]*")
-_HUMP = re.compile(
-    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])(?![A-Z]s(?![a-z]))"
-    r"|(?<=^[0-9])(?=[A-Za-z]{2,}$)|(?<=[0-9]{2})(?=[A-Za-z]+$)|(?<=[A-Za-z]{3})(?=[0-9]+$)"
+# Among letters and digits: a hash, a name such as ec2 or k8s, a word, capitals, or a number.
+_PART = re.compile(
+    r"(?=[a-f]{0,7}[0-9])[0-9a-f]{8,}+(?![A-Za-z])|[A-Za-z]{1,2}[0-9]++[a-z]?(?![a-z])"
+    r"|(?:[A-Z]?[^\x00-`{-\x7f’]++|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z]))[+#]*|[0-9]+"
 )
 _JOINER = re.compile(r"[-_'’]|(?<![0-9])[./:]|[./:](?![0-9])")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -74,10 +74,10 @@ class English:
         written = written[:_MAX_WORD_CHARS]
         if "'" in written or not written.isascii():
             written = _ACCENT.sub("", unicodedata.normalize("NFD", _CONTRACTION.sub("", written)))
-        segments = _SEGMENT.split(written)
+        segments = [written] if written.isalnum() else _SEGMENT.split(written)
         words: list[Word] = []
         for segment in segments:
-            parts = [part for piece in _PIECE.findall(segment) for part in _HUMP.split(piece)]
+            parts = _PART.findall(segment)
             for part in parts:
                 words += self.plain(part)
             if len(parts) > 1:

@@ -60,7 +60,3 @@ FRONTMATTER: dict[Field, Callable[[Document], Sequence[str]]] = {
 
 # What each value of the count bits stands for: exact while small, then in growing steps.
 COUNTS = np.array([*range(16), *np.round(16 * 1.3 ** np.arange(16))], np.float32)
-
-
-def strongest(marks: int) -> Field | None:
-    return next((field for field in FIELDS if marks & field.flag), None)

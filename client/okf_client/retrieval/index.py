@@ -14,7 +14,7 @@ from okf_client.retrieval.links import Links
 from okf_client.retrieval.ordering import Ordering
 from okf_client.retrieval.phrases import Declared, Phrasebook, declared
 from okf_client.retrieval.postings import Run, merge
-from okf_client.retrieval.query import Query
+from okf_client.retrieval.query import QueryReader
 from okf_client.retrieval.scorer import Scorer
 from okf_client.retrieval.scores import Scores
 from okf_schemas.document import Document
@@ -48,6 +48,7 @@ class Index:
         lengths = np.array([known.length for known in analysed], np.float64)
         postings, title_weights = merge(runs, lengths)
         phrasebook = Phrasebook([known.declared for known in analysed])
+        self.reader = QueryReader()
         self.scorer = Scorer(documents, sources, postings, lengths, title_weights, phrasebook)
         self.ordering = Ordering(
             [d.status == "deprecated" or bool(d.superseded_by) for d in documents],
@@ -68,7 +69,7 @@ class Index:
                     numbers[old] = number
                     analysed[number] = previous._analysed[old]
             if analysed:
-                runs.append(Run(previous.scorer.postings, np.array(numbers)))
+                runs.append(Run(previous.scorer.lookup.postings, np.array(numbers)))
 
         fresh = [number for number in range(len(entries)) if number not in analysed]
         analyzer = Analyzer()
@@ -84,7 +85,7 @@ class Index:
         self, query: str, *, hints: Sequence[str] = (), legacy: bool = False, min_score: float = 0
     ) -> Scores:
         """`min_score` applies to the legacy mode only."""
-        return self.scorer.score(Query(query, hints), legacy=legacy, min_score=min_score)
+        return self.scorer.score(self.reader.read(query, hints), legacy=legacy, min_score=min_score)
 
     def hits(self, scores: Scores, limit: int) -> list[Hit]:
         placed, reasons = self.ordering.place(scores, limit)

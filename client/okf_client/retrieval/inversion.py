@@ -107,10 +107,10 @@ class _Vocabulary:
 
     def _add_stem(self, stem: str) -> int:
         number = self._stem_numbers[stem] = len(self._stem_numbers)
-        main = terms.main_terms(stem)
-        self.terms_of_stem.items.fromlist(main + terms.side_terms(stem))
+        main, side, start, end = terms.terms_of(stem)
+        self.terms_of_stem.items.fromlist(main + side)
         self.terms_of_stem.ends.append(len(self.terms_of_stem.items))
-        self.ends_of_stem.extend(terms.ends(stem, main))
+        self.ends_of_stem.fromlist([start, end])
         return number
 
 

@@ -72,6 +72,7 @@ _VERB_ENDINGS = frozenset(
 )
 _ENDINGS = _NOUN_ENDINGS | _VERB_ENDINGS
 _LONGEST_ENDING = max(map(len, _ENDINGS))
+_LAST_SYLLABLES = frozenset(ending[-1] for ending in _ENDINGS)
 
 # Nouns whose last syllable only looks like an ending.
 _WHOLE = frozenset(
@@ -135,7 +136,9 @@ def korean_words(written: str) -> list[Word]:
 
 def _ending_starts(word: str) -> int:
     last = len(word) - 1
-    for cut in range(max(len(word) - _LONGEST_ENDING, 1), last + 1):
+    if word[last] not in _LAST_SYLLABLES:
+        return last + 1
+    for cut in range(last - _LONGEST_ENDING if last > _LONGEST_ENDING else 1, last + 1):
         if (ending := word[cut:]) not in _ENDINGS:
             continue
         if word[cut - 1 : cut + 1] in _WHOLE and not (1 < cut < last and ending in _NOUN_VERBS):

@@ -23,8 +23,6 @@ WEIGHT_UNIT = 1 / 8192
 _SATURATION = 1.6
 _LENGTH_EFFECT = 0.75
 _MAX_LENGTH_NORM = 1000
-_BURST_POWER = 0.3
-_MAX_BURST = 3.0
 # Merging this many postings at a time bounds its memory, and how long the GIL is held.
 _SLICE_POSTINGS = 60_000
 _SAMPLE_STEP = 2000
@@ -129,7 +127,7 @@ class _Weigher:
     def __init__(self, lengths: Array) -> None:
         self.title_weights = np.zeros(len(lengths))
         self._rarities = rarities(len(lengths))
-        self._kind_weights = np.round(np.array(KIND_WEIGHTS) * 256) / 256
+        self._kind_weights = np.array(KIND_WEIGHTS)
         relative = lengths / max(lengths.mean(), 1) if len(lengths) else lengths
         norms = np.minimum(1 - _LENGTH_EFFECT + _LENGTH_EFFECT * relative, _MAX_LENGTH_NORM)
         self._per_mention = (1 / norms).astype(np.float32)
@@ -143,22 +141,14 @@ class _Weigher:
     def weigh(self, postings: Postings) -> None:
         """Fill in the rows' weights. Here `starts` has no closing element."""
         terms, starts, rows, marks = postings
-        if not len(rows):
-            return
-        holders = np.diff(starts, append=len(rows))
         mentions = self._mentions.take(marks & (len(self._mentions) - 1))
-        # A term that comes again and again where it comes at all is a topic, not a turn of phrase.
-        total = np.maximum(mentions, 1).astype(np.int64).cumsum().take(starts + holders - 1)
-        burst = np.diff(total, prepend=0) / holders
-        scale = np.minimum(burst, _MAX_BURST).astype(np.float32) ** _BURST_POWER
-        scale *= (_SATURATION + 1) / WEIGHT_UNIT
-
         mentions *= self._per_mention.take(rows["number"])
         mentions += self._boosts.take(marks // fields.HEADING.flag)
         mentions /= mentions + _SATURATION
-        rows["weight"] = mentions * scale.repeat(holders)
+        rows["weight"] = mentions * ((_SATURATION + 1) / WEIGHT_UNIT)
 
         titled = (marks & fields.TITLE.flag > 0).nonzero()[0]
         term = starts.searchsorted(titled, "right") - 1
-        weights = self._rarities[holders[term]] * self._kind_weights[terms[term] >> KIND_SHIFT]
+        holders = np.append(starts, len(rows))[term + 1] - starts[term]
+        weights = self._rarities[holders] * self._kind_weights[terms[term] >> KIND_SHIFT]
         np.add.at(self.title_weights, rows["number"][titled], weights)

@@ -1,13 +1,14 @@
 """A query as weighted terms. It is only ever text: nothing in it is an operator."""
 
-import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
-from typing import TypeVar
+from functools import lru_cache
+from itertools import pairwise, repeat
+from typing import NamedTuple
 
 from okf_client.retrieval import terms
 from okf_client.retrieval.analysis import Analyzer, chunks
 from okf_client.retrieval.lexicon import Role, Word
+from okf_client.retrieval.small_talk import may_be_courtesy
 
 MAX_WORDS = 256
 MAX_CHARS = 200_000
@@ -15,116 +16,174 @@ MAX_HINTS = 8
 HINT_WEIGHT = 0.5
 
 # By role: plain, topic, whole, verb, light.
-_ROLE_WEIGHTS = [1.0, 1.25, 1.0, 0.7, 0.5]
-_BACKGROUND_WEIGHT = 0.5
-_JOINED_WEIGHT = 1.0
-_SENTENCE_END = re.compile(r"(?<=[.?!。])\s+|\n")
+_ROLE_WEIGHTS = [1.0, 1.25, 0.5, 0.75, 0.5]
+_STORY_WEIGHT = 0.5
 _PARTICLES = frozenset([b"on", b"in", b"up", b"out", b"off", b"over", b"down", b"back"])
+_FEW_WORDS = 3
 _SHORT_CHARS = 1000
-_SMALL_TALK_WORDS = 8
-_MAX_CHUNK_BYTES = 3 * MAX_WORDS
-
-_T = TypeVar("_T")
+_REMEMBERED_CHUNKS = 2048
+_REMEMBERED_BYTES = 48
 
 
-class Query:
+class Weighed(NamedTuple):
+    """The terms of a few words. `faint` holds the main terms of verbs and light words."""
+
+    main: dict[int, float]
+    faint: dict[int, float]
+    side: dict[int, float]
+    start: int
+    end: int
+    words: Sequence[Word]
+    share: float
+
+
+class Query(NamedTuple):
     """`main` holds the terms that make a real match, and `side` those that only add to one.
 
-    `words` has each stem's weight, and `topic` the main terms of the query without its hints.
+    `own` is the query without its hints. `parts` has those too, and is where the terms came from.
     """
 
-    __slots__ = ("_own_words", "analyzer", "main", "side", "text", "topic", "words")
+    text: str
+    main: dict[int, float]
+    side: dict[int, float]
+    own: Sequence[Weighed]
+    parts: list[Weighed]
 
-    def __init__(self, text: str, hints: Sequence[str] = ()) -> None:
-        self.text = text = _clipped(text)
-        self.analyzer = Analyzer()
-        self.main: dict[int, float] = {}
-        self.side: dict[int, float] = {}
-        self.words: dict[str, float] = {}
-        self._add_text(text, 1.0)
-        self._own_words = len(self.words)
-        self.topic = tuple(self.main)
-        for hint in hints[:MAX_HINTS]:
-            self._add_text(_clipped(hint), HINT_WEIGHT)
-
-    def _add_text(self, text: str, weight: float) -> None:
-        read = [(self._read(part), share * weight) for part, share in _by_importance(text)]
-        roles = [role for (words, _), _ in read for _, role in words]
-        if len(roles) <= _SMALL_TALK_WORDS and self.analyzer.is_small_talk(text):
-            return
-        # Verbs and light words make a match only in a query that has nothing better.
-        weakest = max(min(roles, default=0), Role.WHOLE)
-        for (words, joined), share in read:
-            self.add_words(words, share, weakest)
-            for stem in joined:
-                self.main.setdefault(terms.main_terms(stem)[0], share * _JOINED_WEIGHT)
-                self.words.setdefault(stem, share)
+    @property
+    def words(self) -> list[Word]:
+        return [word for part in self.own for word in part.words]
 
     def share_of(self, term: int) -> float:
         """The weight of the word that gave this term, or 0."""
         weight = self.main.get(term) or self.side.get(term, 0)
         return weight and weight / terms.KIND_WEIGHTS[term >> terms.KIND_SHIFT]
 
-    def _read(self, text: str) -> tuple[list[Word], list[str]]:
-        """The words, and what neighbours spell together: "roll back" should find "rollback"."""
+
+class QueryReader:
+    """Remembers the terms of recent words, since analysing them takes a third of a search."""
+
+    def __init__(self) -> None:
+        self._remembered = lru_cache(_REMEMBERED_CHUNKS)(_weigh_chunk)
+
+    def read(self, text: str, hints: Sequence[str] = ()) -> Query:
+        query = self._read(text, 1.0)
+        for hint in hints[:MAX_HINTS]:
+            more = self._read(hint, HINT_WEIGHT)
+            main, side = more.main | query.main, more.side | query.side
+            query = query._replace(main=main, side=side, parts=more.parts + query.parts)
+        return query
+
+    def _read(self, text: str, weight: float) -> Query:
+        """A term counts once, however often it is repeated."""
+        if len(text) > MAX_CHARS:
+            text = f"{text[: MAX_CHARS // 2]}\n{text[-MAX_CHARS // 2 :]}"
+        main: dict[int, float] = {}
+        faint: dict[int, float] = {}
+        side: dict[int, float] = {}
+        every_part: list[Weighed] = []
+        for sentences, share in _by_importance(text):
+            parts = self._parts(sentences, share * weight)
+            pair_weight = terms.KIND_WEIGHTS[terms.PAIR >> terms.KIND_SHIFT] * share * weight
+            last_end = 0
+            for its_main, its_faint, its_side, start, end, _, _ in parts:
+                main |= its_main
+                side |= its_side
+                if its_faint:
+                    faint |= its_faint
+                if start and last_end:
+                    side[terms.PAIR | last_end ^ start] = pair_weight
+                last_end = end
+            every_part += parts
+        if _is_small_talk(text, every_part):
+            return Query(text, {}, {}, (), [])
+        # Verbs and light words make a match only in a query that has nothing better.
+        if main:
+            side |= faint
+        return Query(text, main or faint, side, tuple(every_part), every_part)
+
+    def _parts(self, text: str, share: float) -> list[Weighed]:
         found = chunks(text)
         if len(text) > _SHORT_CHARS:
-            # In a pasted log most words repeat, and times and counters say nothing.
-            found = [*dict.fromkeys(found)]
-            if len(found) > MAX_WORDS:
-                found = _both_ends([chunk for chunk in found if not chunk[:1].isdigit()] or found)
-            found = [chunk[:_MAX_CHUNK_BYTES].decode(errors="ignore").encode() for chunk in found]
-        each = [*map(self.analyzer.words, found)]
-        words = _both_ends([word for words in each for word in words])
-        joined = []
-        for (left, has_left), (right, has_right) in pairwise(zip(found, each, strict=True)):
-            if has_left or has_right:
-                both = (left + right).rstrip(b".:").lower()
+            return _pasted_parts(found, share)
+        short = not found or len(max(found, key=len)) <= _REMEMBERED_BYTES
+        each = [*map(self._remembered if short else _weigh_chunk, found, repeat(share))]
+        parts = [*filter(None, each)]
+        # Neighbours may spell one word: "roll back" should find "rollback".
+        few = len(parts) <= _FEW_WORDS
+        if few or not _PARTICLES.isdisjoint(found):
+            for place, (left, right) in enumerate(pairwise(found)):
                 if (
-                    both.isalnum()
-                    and (has_left or left.lower() == b"on")
-                    and (has_right or right.lower() in _PARTICLES)
-                ):
-                    joined.append(self.analyzer.english.stem(both.decode()))
-        return words, joined
+                    (each[place] and right in _PARTICLES and left.islower())
+                    or (few and each[place + 1] and (each[place] or left.lower() == b"on"))
+                ) and (both := (left + right).rstrip(b".:").lower()).isalnum():
+                    parts += filter(None, [self._remembered(both[:_REMEMBERED_BYTES], share, True)])
+        return parts
 
-    def add_words(self, words: Iterable[Word], share: float, weakest: int = Role.LIGHT) -> None:
-        """A term counts once, with the weight that it is first given."""
-        side, kind_weights, shift = self.side, terms.KIND_WEIGHTS, terms.KIND_SHIFT
-        pair_weight = kind_weights[terms.PAIR >> shift] * share
-        last_end = 0
-        for stem, role in words:
-            weight = _ROLE_WEIGHTS[role] * share
-            self.words.setdefault(stem, weight)
-            main = terms.main_terms(stem)
-            target = self.main if role <= weakest else side
-            for term in main:
-                target.setdefault(term, weight * kind_weights[term >> shift])
-            for term in terms.side_terms(stem):
-                side.setdefault(term, weight * kind_weights[term >> shift])
-            if role != Role.WHOLE:
-                start, end = terms.ends(stem, main)
-                if start and last_end:
-                    side.setdefault(terms.PAIR | last_end ^ start, pair_weight)
-                last_end = end
+
+def weigh(words: Sequence[Word], share: float) -> Weighed:
+    main: dict[int, float] = {}
+    faint: dict[int, float] = {}
+    side: dict[int, float] = {}
+    kind_weights, shift = terms.KIND_WEIGHTS, terms.KIND_SHIFT
+    first_start = last_end = 0
+    for stem, role in words:
+        weight = _ROLE_WEIGHTS[role] * share
+        its_main, its_side, start, end = terms.terms_of(stem)
+        target = main if role <= Role.WHOLE else faint
+        for term in its_main:
+            target[term] = weight * kind_weights[term >> shift]
+        for term in its_side:
+            side[term] = weight * kind_weights[term >> shift]
+        if role != Role.WHOLE:
+            if start and last_end:
+                side[terms.PAIR | last_end ^ start] = kind_weights[terms.PAIR >> shift] * share
+            first_start, last_end = first_start or start, end
+    return Weighed(main, faint, side, first_start, last_end, words, share)
+
+
+def weighted_stems(parts: Iterable[Weighed]) -> dict[str, float]:
+    return {stem: _ROLE_WEIGHTS[role] * part.share for part in parts for stem, role in part.words}
+
+
+def _weigh_chunk(chunk: bytes, share: float, joined: bool = False) -> Weighed | None:
+    words = Analyzer().words(chunk)
+    if joined:
+        words = [(stem, Role.WHOLE) for stem, role in words if role == Role.PLAIN]
+    return weigh(words, share) if words else None
+
+
+def _pasted_parts(found: list[bytes], share: float) -> list[Weighed]:
+    """In a log most words repeat, counters say nothing, and the question is at one end."""
+    half, analyzer = MAX_WORDS // 2, Analyzer()
+    found = [*dict.fromkeys(found)]
+    if len(found) > MAX_WORDS:
+        found = [chunk for chunk in found if not chunk[:1].isdigit()] or found
+    if len(found) > MAX_WORDS:
+        found = found[:half] + found[-half:]
+    cut = (chunk[: 3 * MAX_WORDS].decode(errors="ignore").encode() for chunk in found)
+    words = [word for chunk in cut for word in analyzer.words(chunk)]
+    if len(words) > MAX_WORDS:
+        words = [*dict.fromkeys(words)]
+    return [weigh(words if len(words) <= MAX_WORDS else words[:half] + words[-half:], share)]
 
 
 def _by_importance(text: str) -> list[tuple[str, float]]:
     """In a message of several sentences, the questions count for more than the story."""
-    if "?" in text and len(text) <= _SHORT_CHARS:
-        sentences = _SENTENCE_END.split(text.strip())
-        story = " ".join(sentence for sentence in sentences if not sentence.endswith("?"))
-        if story and len(story) < len(text) and (asked := [s for s in sentences if s[-1:] == "?"]):
-            return [(" ".join(asked), 1.0), (story, _BACKGROUND_WEIGHT)]
-    return [(text, 1.0)]
+    *questions, story = text.split("?")
+    if not questions or len(text) > _SHORT_CHARS:
+        return [(text, 1.0)]
+    asked = ""
+    for piece in questions:
+        start = max(piece.rfind(". "), piece.rfind("! "), piece.rfind("\n")) + 1
+        story, asked = story + " " + piece[:start], asked + " " + piece[start:]
+    return [(text, 1.0)] if story.isspace() else [(story, _STORY_WEIGHT), (asked, 1.0)]
 
 
-def _clipped(text: str) -> str:
-    half = MAX_CHARS // 2
-    return text if len(text) <= MAX_CHARS else f"{text[:half]}\n{text[-half:]}"
-
-
-def _both_ends(items: list[_T]) -> list[_T]:
-    """The question stands before a pasted log or after it."""
-    half = MAX_WORDS // 2
-    return items if len(items) <= MAX_WORDS else items[:half] + items[-half:]
+def _is_small_talk(text: str, parts: Sequence[Weighed]) -> bool:
+    # One word that no courtesy has is enough to tell, at a tenth of the cost.
+    for part in parts:
+        if part.main:
+            if not may_be_courtesy(part.words[0][0]):
+                return False
+            break
+    return Analyzer().is_small_talk(text)

@@ -19,7 +19,9 @@ CHARACTER: Final = 5 << KIND_SHIFT
 PAIR: Final = 6 << KIND_SHIFT
 EXACT: Final = 7 << KIND_SHIFT
 
-KIND_WEIGHTS = [1.0, 0.45, 0.3, 0.3, 0.2, 0.3, 0.35, 0.0]
+# Every weight in a query is a short binary fraction. Sums of them are then exact in any order, so
+# that equal documents tie, and all machines rank alike.
+KIND_WEIGHTS = [16 / 16, 8 / 16, 5 / 16, 5 / 16, 3 / 16, 5 / 16, 7 / 16, 0.0]
 
 _PRIME = 2**37 - 25
 _SCRAMBLE = 84_941_944_619
@@ -27,41 +29,35 @@ _CHARACTER_BITS = 18
 _PREFIX_CHARS = 4
 
 
-def main_terms(stem: str) -> list[int]:
-    """The terms that make a real match."""
-    if is_spelled(stem):
-        return [_hashed(stem)]
-    codes = [*map(ord, stem)]
-    if len(codes) == 1:
-        return [_hashed(stem) if _is_hangul(stem) else CHARACTER | codes[0]]
-    return [BIGRAM | codes[i - 1] << _CHARACTER_BITS | codes[i] for i in range(1, len(codes))]
+def terms_of(stem: str) -> tuple[list[int], list[int], int, int]:
+    """The terms that make a real match, those that related words share, and the word's two ends.
 
-
-def side_terms(stem: str) -> list[int]:
-    """The terms that related words share."""
-    if is_spelled(stem):
-        related = len(stem) >= _PREFIX_CHARS and stem.isalpha()
-        return [PREFIX | _hashed(stem[:_PREFIX_CHARS])] if related else []
-    terms = [CHARACTER | ord(character) for character in stem]
-    if not _is_hangul(stem):
-        return terms if len(stem) > 1 else []
-    terms.append(FIRST_SYLLABLE | ord(stem[0]))
-    if len(stem) > 1:
-        terms.append(FIRST_BIGRAM | ord(stem[0]) << _CHARACTER_BITS | ord(stem[1]))
-    return terms
-
-
-def ends(stem: str, terms: list[int]) -> tuple[int, int]:
-    """A pair's term is `PAIR | (one word's end ^ the next one's start)`.
-
-    English pairs match in either order. Korean ones join two syllables, whatever the spacing
-    around them. A pair with a 0 in it is left out: Chinese and Japanese bigrams overlap already.
+    Neighbours have the term `PAIR | (the first one's end ^ the second one's start)`. English pairs
+    match in either order, and Korean ones join two syllables. Where an end is 0 there is no pair:
+    Chinese and Japanese bigrams overlap already.
     """
-    if is_spelled(stem):
-        return terms[0], terms[0]
-    if _is_hangul(stem):
-        return ord(stem[0]), ord(stem[-1]) << _CHARACTER_BITS
-    return 0, 0
+    if stem < "\u0e00" or is_spelled(stem):
+        whole = _hashed(stem)
+        if len(stem) >= _PREFIX_CHARS and stem.isalpha():
+            return [whole], [PREFIX | _hashed(stem[:_PREFIX_CHARS])], whole, whole
+        return [whole], [], whole, whole
+    first = last = ord(stem[0])
+    main, side = [], [CHARACTER | first]
+    for character in stem[1:]:
+        code = ord(character)
+        main.append(BIGRAM | last << _CHARACTER_BITS | code)
+        side.append(CHARACTER | code)
+        last = code
+    if not "가" <= stem < "\ud7a4":
+        return (main, side, 0, 0) if main else (side, [], 0, 0)
+    side.append(FIRST_SYLLABLE | first)
+    if main:
+        side.append(main[0] ^ BIGRAM | FIRST_BIGRAM)
+    return main or [_hashed(stem)], side, first, last << _CHARACTER_BITS
+
+
+def main_terms(stem: str) -> list[int]:
+    return terms_of(stem)[0]
 
 
 def exact_term(form: str) -> int:
@@ -70,14 +66,9 @@ def exact_term(form: str) -> int:
 
 def is_spelled(stem: str) -> bool:
     """Whether the stem is matched whole, as in English, and not by its pairs of characters."""
-    first = stem[0]
-    return first < "\u0e00" or not (first >= "\u3005" or first < "\u10a0" or "ក" <= first <= "៿")
-
-
-def _is_hangul(stem: str) -> bool:
-    return "가" <= stem[0] <= "힣"
+    return not (stem >= "\u3005" or "\u0e00" <= stem < "\u10a0" or "\u1780" <= stem < "\u1800")
 
 
 def _hashed(text: str) -> int:
     # Python's own hash differs between processes, and two agents must rank alike.
-    return int.from_bytes(text.encode(errors="replace")) * _SCRAMBLE % _PRIME
+    return int.from_bytes(text.encode()) * _SCRAMBLE % _PRIME

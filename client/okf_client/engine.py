@@ -18,7 +18,7 @@ from okf_client.retrieval.index import Index
 from okf_client.retrieval.retriever import Retriever
 from okf_client.sources import Source
 from okf_client.status import SnapshotStatus, Status
-from okf_schemas.logs import EventLogger
+from okf_schemas.logs import EventLogger, describe_fault
 
 _log = EventLogger("okf_client")
 
@@ -63,7 +63,7 @@ class Engine:
             )
             return ranking.hits
         except Exception as error:
-            _log.error("knowledge.search_failed", error=type(error).__name__)
+            _log.error("knowledge.search_failed", error=describe_fault(error))
             return []
 
     def select(self, query: str, hints: Iterable[str] = ()) -> Steps[Selection]:
@@ -82,8 +82,7 @@ class Engine:
             )
             selection = fit(hits, self._config)
         except Exception as error:
-            # Only the type: the message could quote the query or a document.
-            _log.warning("knowledge.skipped", reason="error", error=type(error).__name__)
+            _log.warning("knowledge.skipped", reason="error", error=describe_fault(error))
             return Selection()
         if not selection.passages:
             return self.skip("no_match")

@@ -1,6 +1,7 @@
 """Structured events that respect the application's logging, and never configure it."""
 
 import logging
+import traceback
 from typing import Any
 
 import structlog
@@ -35,3 +36,10 @@ class EventLogger:
             # repr keeps a value with a line break from forging a second log line.
             pairs = " ".join(f"{key}={value!r}" for key, value in fields.items())
             self._standard.log(level, "%s %s", event, pairs)
+
+
+def describe_fault(error: BaseException) -> str:
+    """Its type and place, but not its message, which could quote a token, query or document."""
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
+    return type(error).__name__ + place

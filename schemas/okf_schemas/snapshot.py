@@ -107,13 +107,17 @@ def decode_answer(body: bytes | bytearray) -> Snapshot:
         ) from None
 
 
-def check_limits(full: Snapshot, limits: Limits) -> int:
-    """Raise `LimitError` if `full` is past a limit; otherwise return its size in bytes."""
-    limits.check_count(len(full.documents))
+def encoded_size(full: Snapshot) -> int:
     # File by file, so that no second copy of the whole snapshot is made just to be measured.
     envelope = len(msgspec.json.encode(msgspec.structs.replace(full, documents=())))
     commas = max(len(full.documents) - 1, 0)
-    size = envelope + commas + sum(len(msgspec.json.encode(file)) for file in full.documents)
+    return envelope + commas + sum(map(len, map(msgspec.json.encode, full.documents)))
+
+
+def check_limits(full: Snapshot, limits: Limits) -> int:
+    """Raise `LimitError` if `full` is past a limit; otherwise return its size in bytes."""
+    limits.check_count(len(full.documents))
+    size = encoded_size(full)
     limits.check_size(size, full.file_sizes())
     return size
 

@@ -12,7 +12,7 @@ from okf_client.concurrency.fork import PerProcess
 from okf_client.concurrency.steps import Steps, Wait
 from okf_client.concurrency.worker import in_thread
 from okf_client.config import SnapshotConfig
-from okf_schemas.logs import EventLogger
+from okf_schemas.logs import EventLogger, describe_fault
 
 _log = EventLogger("okf_client.cache")
 
@@ -94,6 +94,6 @@ class CacheGroup:
                 try:
                     step()
                 except Exception as error:
-                    _log.error("knowledge.load_failed", error=type(error).__name__)
+                    _log.error("knowledge.load_failed", error=describe_fault(error))
             self._loaded = True
         return [cache.refresh() for cache in self._caches]

@@ -18,7 +18,7 @@ from okf_schemas.document import Document, parse_document
 from okf_schemas.errors import OkfError
 from okf_schemas.freshness import Sighting, latest_sighting, may_be_older
 from okf_schemas.logs import EventLogger
-from okf_schemas.snapshot import Snapshot, apply_answer, check_limits, decode_answer
+from okf_schemas.snapshot import Snapshot, apply_answer, decode_answer, encoded_size
 from okf_schemas.store import LastGoodStore
 
 REPLICA_BEHIND = "replica_behind"
@@ -59,6 +59,7 @@ class Holder(Generic[T]):
         self._build = build
         self._lock = PerProcess(threading.Lock)
         self._latest_request = 0
+        self._limits_near = 0
         self._on_disk: object = None
         self._store: LastGoodStore[_Stored] | None = None
         if str(config.cache_dir).lower() != "off":
@@ -131,8 +132,10 @@ class Holder(Generic[T]):
             for file in snapshot.documents
             if is_document_path(file.path)
         )
-        for warning in self._limits.warnings(check_limits(snapshot, self._limits), len(documents)):
-            _log.warning("snapshot.near_limit", bundle=snapshot.bundle, detail=warning)
+        warnings = self._limits.warnings(encoded_size(snapshot), len(snapshot.documents))
+        if len(warnings) > self._limits_near:
+            _log.warning("snapshot.near_limit", bundle=snapshot.bundle, detail=" ".join(warnings))
+        self._limits_near = len(warnings)
         _log.info(
             "snapshot.activating",
             bundle=snapshot.bundle,

@@ -22,7 +22,7 @@ from okf_client.config import SnapshotConfig
 from okf_client.status import SnapshotStatus
 from okf_schemas.document import Document
 from okf_schemas.errors import LimitError, OkfError
-from okf_schemas.logs import EventLogger
+from okf_schemas.logs import EventLogger, describe_fault
 from okf_schemas.snapshot import DELTA_MISMATCH, SnapshotRequest
 
 LONG_POLL_SECONDS = 25
@@ -175,7 +175,7 @@ class SnapshotCache(Generic[T]):
             error = known.with_traceback(None)
             error.__context__ = None
         except Exception as unexpected:
-            error = OkfError("internal_error", f"{type(unexpected).__name__} while refreshing.")
+            error = OkfError("internal_error", f"Refreshing hit {describe_fault(unexpected)}.")
         self._land(flight, error, changed=_revision(before) != _revision(self.held))
 
     async def _depart(self, flight: _Flight) -> Plan:

@@ -30,7 +30,8 @@ def eval_lines(report: EvalReport, folder: Path) -> Iterator[str]:
         yield f"    Without this example, {_standing(result, result.left_out, report.max_hits)}"
     yield from _more(len(weak), "weak")
     # Failures come last, where the end of a job's log shows them.
-    for verdict in ("missed", "fixed", "failed", "broken"):
+    is_comparison = results[0].before is not None
+    for verdict in ("fixed" if is_comparison else "missed", "failed", "broken"):
         matching = [result for result in results if result.verdict == verdict]
         for result in matching if verdict in FAILING else matching[:_LISTED]:
             yield _headline(result, verdict)

@@ -18,6 +18,7 @@ from okf_client.authoring.questions import (
     read_documents,
 )
 from okf_client.metrics import mrr, ndcg, recall
+from okf_schemas.bundle import is_document_path
 from okf_schemas.errors import OkfError
 
 # `missed` is a miss that does not fail the run: an old one, or one that only lowers a metric.
@@ -59,15 +60,16 @@ def evaluate_folder(
     max_hits: int,
     queries: Path | None = None,
     against: Path | None = None,
+    wanted: Callable[[str], bool] = is_document_path,
     progress: Progress = lambda done, total: None,
 ) -> EvalReport:
     """Raises `OkfError` for a bad query file or an empty folder, `OSError` for a missing one."""
-    documents = read_documents(folder)
+    documents = read_documents(folder, wanted)
     if not documents:
         raise OkfError("no_documents", f"{folder} holds no document. Check the path.")
     questions = file_questions(queries) if queries else [*frontmatter_questions(documents, folder)]
     corpus = Corpus(documents, max_hits)
-    old = Corpus(read_documents(against), max_hits, like=corpus) if against else None
+    old = Corpus(read_documents(against, wanted), max_hits, like=corpus) if against else None
     examples = 0 if old else sum(question.kind == "example" for question in questions)
 
     results: list[Result] = []
@@ -112,9 +114,12 @@ def _compare(question: Question, corpus: Corpus, old: Corpus) -> Result:
         # Still within reach, but an agent now reads another document first.
         former = corpus.documents.get(before.ranked[0])
         verdict = "broken" if former and former.status != "deprecated" else "passed"
+    elif before.passed and answer.rank == 1 != before.rank:
+        # Any edit shifts all scores a little. Two untouched documents trading places is no news.
+        leaders = (answer.ranked[0], before.ranked[0])
+        verdict = "fixed" if any(_differs(id_, corpus, old) for id_ in leaders) else "passed"
     else:
-        is_now_first = answer.rank == 1 != before.rank
-        verdict = "fixed" if is_now_first or not before.passed else "passed"
+        verdict = "passed" if before.passed else "fixed"
     return Result(verdict, question, answer, before, taken_by=taken_by)
 
 
@@ -136,11 +141,14 @@ def _newly_ahead(
     return [
         found
         for found in answer.ranked[: answer.rank - 1 if answer.rank else corpus.max_hits]
-        if found not in were_ahead
-        and (
-            found not in old.documents or old.documents[found].text != corpus.documents[found].text
-        )
+        if found not in were_ahead and _differs(found, corpus, old)
     ]
+
+
+def _differs(document_id: str, corpus: Corpus, old: Corpus) -> bool:
+    """By text, not by hash: two checkouts may differ in line ends alone."""
+    now, then = corpus.documents.get(document_id), old.documents.get(document_id)
+    return now is None or then is None or now.text != then.text
 
 
 def _metrics(answered: Sequence[tuple[Question, Answer]], max_hits: int) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """Checks a folder with the syncer's own reader and limits, before it is pushed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -10,6 +10,7 @@ import msgspec
 
 from okf_client.authoring.lint_rules import (
     LinkChecker,
+    accidental_comments,
     field_problems,
     hidden_article,
     misspelt_keys,
@@ -27,7 +28,7 @@ from okf_schemas.contract import (
     compile_contracts,
     is_meant_as_contract,
 )
-from okf_schemas.document import Document, DocumentFile, parse_document
+from okf_schemas.document import Document, DocumentFile, document_id, parse_document
 from okf_schemas.errors import LimitError, Problem
 from okf_schemas.folder import Listing, list_folder, read_listing
 from okf_schemas.limits import MAX_BUNDLE_NAME_CHARS, Limits
@@ -56,9 +57,15 @@ class LintReport(msgspec.Struct, frozen=True):
     findings: list[Finding]
 
 
-def lint_folder(folder: Path, limits: Limits, *, strict: bool = False) -> LintReport:
+def lint_folder(
+    folder: Path,
+    limits: Limits,
+    *,
+    strict: bool = False,
+    wanted: Callable[[str], bool] = is_document_path,
+) -> LintReport:
     """`strict` makes every warning an error. Raises `OSError` if `folder` cannot be listed."""
-    bundle, reserved = _read(folder)
+    bundle, reserved = _read(folder, wanted)
     documents = [parse_document(file) for file in bundle.files]
     errors = [*bundle.problems, *_contract_errors(documents, reserved)]
     try:
@@ -83,9 +90,14 @@ def lint_folder(folder: Path, limits: Limits, *, strict: bool = False) -> LintRe
     return LintReport(len(documents), error_count, len(ordered) - error_count, ordered)
 
 
-def _read(folder: Path) -> tuple[Bundle, list[Document]]:
+def _read(folder: Path, wanted: Callable[[str], bool]) -> tuple[Bundle, list[Document]]:
     """The bundle as the syncer reads it, and the index.md and log.md files that it passes over."""
-    listing = list_folder(folder, wanted=is_markdown_path)
+
+    def is_checked(path: str) -> bool:
+        # A reserved file counts wherever a document beside it would.
+        return wanted(f"{document_id(path)}_.md" if _is_reserved(path) else path)
+
+    listing = list_folder(folder, wanted=is_checked)
     raw_files, problems = read_listing(listing)
     problems += _linked_files(folder, listing)
     reserved = [
@@ -144,6 +156,7 @@ def _document_warnings(
     for document in documents:
         yield from document.problems
         yield from field_problems(document, now)
+        yield from accidental_comments(document)
         yield from link_checker.dead_links(document)
     for file in reserved:
         yield from hidden_article(file)

@@ -35,6 +35,8 @@ KNOWN_KEYS = (
 _SEPARATORS = re.compile(r"[\s_-]+")
 _PLURAL = re.compile(r"(?:ies|y|ses|s)$")
 _DATE = re.compile(r"\d{4}[-./년] ?\d{1,2}")
+# A comment that is meant as one has a space after its `#`.
+_GLUED_COMMENT = re.compile(r" (#[^\s#\"',\]}]+)")
 _RESERVED_TYPES = re.compile(r"|index|listing|directory|(?:change ?)?log|history", re.IGNORECASE)
 
 
@@ -79,6 +81,19 @@ def field_problems(document: Document, now: datetime) -> Iterator[Problem]:
         )
         fix = "If that is meant, write `schemas`. If not, use another key, such as `db_schema`."
         yield Problem(document.path, "schema_key", message, fix, document.key_lines["schema"])
+
+
+def accidental_comments(document: Document) -> Iterator[Problem]:
+    """YAML reads `title: Incident #42 review` as `Incident`."""
+    frontmatter = document.text[: document.body_start]
+    if not document.key_lines or " #" not in frontmatter:
+        return
+    values = str(document.fields)
+    for number, line in enumerate(frontmatter.split("\n"), 1):
+        match = None if line.lstrip().startswith("#") else _GLUED_COMMENT.search(line)
+        if match and match[1] not in values:
+            message = f"`{match[1]}` starts a YAML comment, so the rest of the line is lost."
+            yield Problem(document.path, "cut_value", message, "Put the value in quotes.", number)
 
 
 def hidden_article(file: Document) -> Iterator[Problem]:

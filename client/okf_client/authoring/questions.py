@@ -1,6 +1,6 @@
 """The questions that `eval` asks, and how a folder answers them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -8,8 +8,9 @@ import msgspec
 
 from okf_client.metrics import read_queries
 from okf_client.retrieval.index import Entry, Index
+from okf_schemas.bundle import collect_bundle
 from okf_schemas.document import Document, parse_document
-from okf_schemas.folder import read_folder
+from okf_schemas.folder import list_folder, read_listing
 
 # How far down a ranking is read, unless `max_hits` is larger. MRR and nDCG are cut here.
 DEPTH = 10
@@ -65,8 +66,9 @@ class Corpus:
         return Answer(is_found != (question.kind == "negative"), rank, ranked)
 
 
-def read_documents(folder: Path) -> list[Document]:
-    return [parse_document(file) for file in read_folder(folder).files]
+def read_documents(folder: Path, wanted: Callable[[str], bool]) -> list[Document]:
+    bundle = collect_bundle(*read_listing(list_folder(folder, wanted=wanted)))
+    return [parse_document(file) for file in bundle.files]
 
 
 def frontmatter_questions(documents: Iterable[Document], folder: Path) -> Iterator[Question]:

@@ -1,8 +1,9 @@
 """`okf-client lint` and `okf-client eval`."""
 
+import re
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -20,6 +21,13 @@ _LOG_EVERY_SECONDS = 5.0
 Folder = Annotated[
     Path, typer.Argument(metavar="DIR", exists=True, file_okay=False, help="The bundle's folder.")
 ]
+Include = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATTERN", help="Only these files, as in .gitignore; repeatable."),
+]
+Exclude = Annotated[
+    list[str] | None, typer.Option(metavar="PATTERN", help="Not these files; repeatable.")
+]
 
 
 def lint(
@@ -35,6 +43,8 @@ def lint(
         Path | None,
         typer.Option(metavar="FILE", dir_okay=False, help="Write a GitLab Code Quality report."),
     ] = None,
+    include: Include = None,
+    exclude: Exclude = None,
     as_json: AsJson = False,
 ) -> None:
     """Check documents or contracts before they are merged. Exits 1 on an error."""
@@ -45,7 +55,7 @@ def lint(
 
     configured = Environment().limits("KNOWLEDGE")
     limits = Limits(max_bytes or configured.max_bytes, max_documents or configured.max_documents)
-    report = lint_folder(folder, limits, strict=strict)
+    report = lint_folder(folder, limits, strict=strict, wanted=_filter(include, exclude))
     _print(report, lint_output.lint_lines(report, folder), as_json)
     if code_quality:
         _write(code_quality, lint_output.code_quality(report, folder))
@@ -71,6 +81,8 @@ def evaluate(
     junit: Annotated[
         Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write a JUnit report.")
     ] = None,
+    include: Include = None,
+    exclude: Exclude = None,
     as_json: AsJson = False,
 ) -> None:
     """Test that questions find their documents. Exits 1 if one fails."""
@@ -79,13 +91,32 @@ def evaluate(
 
     with _progress() as progress:
         report = evaluate_folder(
-            folder, max_hits=max_hits, queries=queries, against=against, progress=progress
+            folder,
+            max_hits=max_hits,
+            queries=queries,
+            against=against,
+            wanted=_filter(include, exclude),
+            progress=progress,
         )
     _print(report, eval_output.eval_lines(report, folder), as_json)
     if junit:
         _write(junit, eval_output.junit(report, folder))
     if not report.passed:
         raise typer.Exit(1)
+
+
+def _filter(include: list[str] | None, exclude: list[str] | None) -> Callable[[str], bool]:
+    if not include and not exclude:
+        from okf_schemas.bundle import is_document_path
+
+        # Importing the pattern library would take a quarter of a usual run.
+        return is_document_path
+    from okf_schemas.patterns import document_filter
+
+    try:
+        return document_filter(include or (), exclude or ())
+    except (ValueError, re.error) as error:
+        raise typer.BadParameter(f"Write each pattern as in .gitignore ({error}).") from None
 
 
 def _print(report: object, lines: Iterable[str], as_json: bool) -> None:

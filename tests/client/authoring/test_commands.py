@@ -55,6 +55,17 @@ def test_a_wrong_path_is_a_usage_error(run, arguments):
     assert run(*arguments.split()).exit_code == 2
 
 
+@pytest.mark.parametrize("option", ["--exclude=/drafts/", "--include=/*.md"])
+def test_patterns_leave_out_what_the_syncer_would(run, tmp_path, option):
+    draft = page("Draft", "x", query_examples="[toner]", negative_queries="[toner]")
+    files = {"bad.md": b"\xff", "draft.md": draft, "index.md": "[x](gone.md)"}
+    write_files(tmp_path / "kb/drafts", files)
+    assert (run("lint", "kb").exit_code, run("eval", "kb").exit_code) == (1, 1)
+    assert run("lint", "kb", option).stdout.endswith("2 documents: 0 errors, 1 warning\n")
+    assert run("eval", "kb", option).exit_code == 0
+    assert run("lint", "kb", "--exclude=[z-a]").exit_code == 2
+
+
 def test_eval_shows_progress_without_spoiling_its_json(run, monkeypatch):
     monkeypatch.setattr(authoring, "_QUIET_SECONDS", 0)
     result = run("eval", "kb", "--json")

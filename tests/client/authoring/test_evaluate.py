@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from okf_client import Knowledge, KnowledgeConfig
 from okf_client.authoring.eval_output import eval_lines, junit
 from okf_client.authoring.evaluate import evaluate_folder
 from okf_schemas.errors import OkfError
@@ -53,6 +54,15 @@ def test_examples_are_asked_with_and_without_themselves(evaluate):
     assert steps == [(done, 5) for done in range(1, 6)]
     assert 'rollback.md:4: weak: "undo launch"' in text_of(report)
     assert "1 of 2 times (50%)" in text_of(report)
+
+
+def test_the_ranking_is_the_one_that_an_agent_gets(evaluate, tmp_path):
+    queries = ["undo launch", "release profile 환불", "printer setup tunnel", "hello"]
+    report = evaluate(BASE | {"thief.md": THIEF}, queries=[(q, ["vpn"]) for q in queries])
+    config = KnowledgeConfig(sources=[{"name": "kb", "path": "new"}])
+    with Knowledge(config, root=tmp_path) as knowledge:
+        hits = [[hit.id for hit in knowledge.search(query)] for query in queries]
+    assert [result.answer.ranked[:4] for result in report.results] == hits and len(hits[1]) > 1
 
 
 def test_in_a_large_folder_each_example_is_still_left_out_alone(evaluate):

@@ -45,6 +45,7 @@ def brief(report):
         ("# Plain wiki page\n", "warning", "no_frontmatter", 1),
         ("---\ntitle: A\n---\n", "warning", "missing_type", 1),
         (page("Plan (Phase: two)", "x"), "warning", "repaired_frontmatter", 3),
+        (page("Incident #42 review", "x"), "warning", "cut_value", 3),
         (page("A", "x", stale_after="2001-01-01"), "warning", "stale", 4),
         (page("A", "x", stale_after="next spring"), "warning", "stale", 4),
         (page("A", "x", schema="sales"), "warning", "schema_key", 4),
@@ -85,6 +86,11 @@ def test_keys_of_a_teams_own_are_left_alone(lint):
     keys = "owner state stats subtitle tasks files title_ko description_ko supersedes sources time"
     fields = dict.fromkeys(keys.split(), "y") | {"schema": "[id, name]", "schemas": "[a.v1]"}
     assert lint({"a.md": page("A", "x", stale_after="2999-01-01", **fields)}).findings == []
+
+
+def test_a_hash_that_loses_nothing_is_left_alone(lint):
+    fields = {"tags": "[C#, '#ops', 'ask in #help'] # all three", "description": ">\n  See #12."}
+    assert lint({"a.md": page('"Incident #42"', "Body #1.", **fields)}).findings == []
 
 
 def test_links_to_anything_that_exists_are_alive(lint, tmp_path):

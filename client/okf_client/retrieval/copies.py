@@ -1,6 +1,7 @@
 """Tells near-identical documents apart from the rest, by a few bytes for each."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,19 +24,26 @@ class Sketch(NamedTuple):
     bits: int
     tolerance: float
 
-    def resembles(self, other: "Sketch") -> bool:
-        return (self.bits ^ other.bits).bit_count() < min(self.tolerance, other.tolerance)
+
+def original_among(others: Sequence[int], number: int, sketches: Sequence[Sketch]) -> int | None:
+    """The first of `others` of which document `number` is a near copy."""
+    bits, tolerance = sketches[number]
+    for other in others:
+        differing = (bits ^ sketches[other][0]).bit_count()
+        if differing < tolerance and differing < sketches[other].tolerance:
+            return other
+    return None
 
 
 def sketches(postings: Postings, documents: int) -> list[Sketch]:
     """Of the bodies alone: copies often differ in title and folder."""
     in_body = postings.marks & fields.COUNT_MASK > 0
     bits = (postings.terms % _BITS).repeat(np.diff(postings.starts))
-    cells = (postings.rows["number"].astype(np.intp) * _BITS + bits)[in_body]
+    numbers = postings.rows["cell"][in_body].astype(np.intp) >> 1
     flips = np.zeros(documents * _BITS, np.uint8)
-    np.add.at(flips, cells, np.uint8(1))
+    np.add.at(flips, numbers * _BITS + bits[in_body], np.uint8(1))
     packed = np.packbits(flips.reshape(documents, _BITS) & 1, axis=1)
-    sizes = np.bincount(postings.rows["number"][in_body], minlength=documents).tolist()
+    sizes = np.bincount(numbers, minlength=documents).tolist()
     return [
         Sketch(int.from_bytes(row.tobytes()), _tolerance(size))
         for row, size in zip(packed, sizes, strict=True)

@@ -69,13 +69,13 @@ class Index:
                     numbers[old] = number
                     analysed[number] = previous._analysed[old]
             if analysed:
-                runs.append(Run(previous.scorer.lookup.postings, np.array(numbers)))
+                runs.append(Run.of(previous.scorer.lookup.postings, numbers))
 
         fresh = [number for number in range(len(entries)) if number not in analysed]
         analyzer = Analyzer()
         for batch in invert([entries[number].document for number in fresh]):
             numbers, fresh = fresh[: len(batch.lengths)], fresh[len(batch.lengths) :]
-            runs.append(Run(batch.postings, np.array(numbers)))
+            runs.append(Run.of(batch.postings, numbers))
             for number, length, sketch in zip(numbers, batch.lengths, batch.sketches, strict=True):
                 declaration = declared(entries[number].document, analyzer)
                 analysed[number] = _Analysed(length, sketch, declaration)
@@ -93,8 +93,8 @@ class Index:
             given = scores.extra_reasons
             added = {number: given.get(number, ()) + more for number, more in reasons.items()}
             scores = replace(scores, extra_reasons={**given, **added})
-        entries, kind = self.entries, int if scores.legacy else float
-        return [Hit(*entries[n], kind(score), scores, n) for n, score in placed.items()]
+        entries = self.entries
+        return [Hit(entries[n][0], entries[n][1], score, scores, n) for n, score in placed]
 
 
 def _identity(entry: Entry) -> tuple[str, str, str]:

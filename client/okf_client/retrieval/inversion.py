@@ -13,8 +13,6 @@ from okf_client.retrieval.analysis import Analyzer, chunks, exact_form
 from okf_client.retrieval.copies import Sketch, sketches
 from okf_client.retrieval.lexicon import Role
 from okf_client.retrieval.postings import (
-    ANYWHERE,
-    IN_TITLE,
     PASSAGE_WORDS,
     PASSAGES,
     Array,
@@ -52,7 +50,7 @@ def invert(documents: Sequence[Document]) -> Iterator[Batch]:
     text = _Text(vocabulary)
     for document in documents:
         text.add(document)
-        if len(text.chunks) >= _BATCH_CHUNKS or text.documents >= 1 << 16:
+        if len(text.chunks) >= _BATCH_CHUNKS or text.documents >= 1 << 15:
             yield _invert(text, vocabulary)
             text = _Text(vocabulary)
     if text.documents:
@@ -198,7 +196,6 @@ def _locate(segment: Array, in_sequence: Array, flag_of: Array) -> tuple[Array, 
     marks = np.where(in_body, np.where(position < _OPENING_WORDS, fields.OPENING | 1, 1), flags)
     # What the frontmatter says holds for every passage.
     everywhere = np.where(flag_of > fields.HEADING.flag, _EVERY_PASSAGE, 0)
-    everywhere |= (flag_of == fields.TITLE.flag) << IN_TITLE | 1 << ANYWHERE
     places = everywhere.take(segment) | in_body << position // passage_words.take(segment)
     return marks.astype(np.uint16), places.astype(np.uint32), sizes
 
@@ -208,10 +205,10 @@ def _collapse(found: Array, word: Array, numbers: Array, marks: Array, places: A
     numbers, marks = numbers.take(word), marks.take(word)
     first = group_starts(found << 16 | numbers)
     rows = np.zeros(len(first), row_type(1))
-    rows["number"] = numbers.take(first)
     rows["places"] = np.bitwise_or.reduceat(places.take(word), first)
     counts = np.add.reduceat(marks & 1, first, dtype=np.intp)
     marks = np.bitwise_or.reduceat(marks, first) & ~np.uint16(1) | _LEVELS.take(counts, mode="clip")
+    rows["cell"] = numbers.take(first) << 1 | (marks & fields.TITLE.flag > 0)
     found = found.take(first)
     starts = group_starts(found)
     return Postings(found.take(starts), np.append(starts, len(rows)).astype(np.uint32), rows, marks)

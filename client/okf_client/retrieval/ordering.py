@@ -1,30 +1,30 @@
-"""From scores to an order: exact matches first, replacements before what they replace, copies
-after the originals, and linked documents in the places that are left."""
+"""From scores to an order.
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import NamedTuple
+Exact matches come first, replacements before what they replace, copies after the originals, and
+linked documents in the places that are left.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import TypeAlias
 
 import numpy as np
 
-from okf_client.retrieval.copies import Sketch
+from okf_client.retrieval.copies import Sketch, original_among
 from okf_client.retrieval.links import Links
 from okf_client.retrieval.postings import Array
 from okf_client.retrieval.scores import Scores
 
-DISTINCT_PLACES = 4
+Ranked: TypeAlias = list[tuple[int, float]]
+Reasons: TypeAlias = dict[int, tuple[str, ...]]
 
+_DISTINCT_PLACES = 4
 _DEPRECATED_SHARE = 0.4
 _LINK_SHARE = 0.1
 _LINKING_HITS = 2
 
-
-class Placed(NamedTuple):
-    """`reasons` are for the documents that stand where they do because of another one."""
-
-    scores: dict[int, float]
-    reasons: dict[int, tuple[str, ...]]
+_value = itemgetter(1)
 
 
 class Ordering:
@@ -36,70 +36,75 @@ class Ordering:
         self._sketches = sketches
         self._links = links
 
-    def place(self, scores: Scores, limit: int) -> Placed:
-        placed = Placed({}, {})
-        if limit < 1:
-            return placed
-        ceiling = np.inf
-        for number, value in self._distinct_first(self._current_first(scores, limit, placed)):
-            if scores.legacy:
-                value = scores.values[number]
+    def place(self, scores: Scores, limit: int) -> tuple[Ranked, Reasons]:
+        """The reasons are for documents that stand where they do because of another one."""
+        reasons: Reasons = {}
+        # Sorting everything would cost more than the search, and is needed only among copies.
+        ranked = self._ranked(scores, max(limit, 1), reasons)
+        originals = self._originals(ranked)
+        moved = originals != ranked[:_DISTINCT_PLACES]
+        if moved:
+            ranked = self._ranked(scores, len(scores.values), reasons)
+            originals = self._originals(ranked)
+            ranked = originals + [item for item in ranked if item not in originals]
+        del ranked[limit:]
+        if scores.legacy:
+            ranked = [(number, int(scores.values[number])) for number, _ in ranked]
+        elif 0 < len(ranked) < limit:
+            self._fill(ranked, reasons, scores.blocked, limit)
+        if moved or scores.legacy:
             # A document that was moved down never shows a higher score than those above it.
-            placed.scores[number] = ceiling = value if value < ceiling else ceiling
-            if len(placed.scores) == limit:
-                return placed
-        if not scores.legacy:
-            self._fill(placed, scores.blocked, limit, ceiling * _LINK_SHARE)
-        return placed
+            for place in range(1, len(ranked)):
+                ranked[place] = ranked[place][0], min(ranked[place][1], ranked[place - 1][1])
+        return ranked, reasons
 
     def original_of(self, scores: Scores, number: int) -> int | None:
         """The leading document of which this one is a copy, if that cost it its place."""
-        above = []
-        for other, _ in self._distinct_first(self._current_first(scores, 1, Placed({}, {}))):
-            if other == number or len(above) == DISTINCT_PLACES:
-                break
-            above.append(other)
-        return self._original(number, above) if scores.values[number] else None
+        originals = [n for n, _ in self._originals(self._ranked(scores, len(scores.values), {}))]
+        if number in originals or not scores.values[number]:
+            return None
+        return original_among(originals, number, self._sketches)
 
-    def _by_value(self, scores: Scores, limit: int) -> Iterator[tuple[int, float]]:
+    def _ranked(self, scores: Scores, count: int, reasons: Reasons) -> Ranked:
+        """At least the best `count`, where there are so many."""
         values = scores.values
         if self._deprecated or scores.blocked or scores.pinned:
-            values = values * self._shares
-            values[[*scores.blocked]] = 0
-            if pinned := [*(scores.pinned - scores.blocked)]:
-                rest = np.delete(values, pinned).max(initial=0)
-                values[pinned] += rest if values[pinned].min() <= rest else 0
-        # Sorting everything would cost more than the search. The rest is seldom reached.
-        cut = np.partition(values, -limit)[-limit] if len(values) > limit else 0
-        yield from self._sorted(values, values >= cut if cut else values > 0)
-        if cut:
-            yield from self._sorted(values, (values < cut) & (values > 0))
-
-    def _sorted(self, values: Array, which: Array) -> list[tuple[int, float]]:
-        numbers = which.nonzero()[0]
+            values = self._adjusted(scores)
+        cut = 0.0
+        if len(values) > count:
+            parted = values.copy()
+            parted.partition(-count)
+            cut = parted.item(-count)
+        numbers = (values >= cut if cut else values > 0).nonzero()[0]
         chosen = values.take(numbers).tolist()
-        ranked = sorted(zip(numbers.tolist(), chosen, strict=True), key=_value, reverse=True)
-        return ranked if len(set(chosen)) == len(chosen) else self._break_ties(ranked)
+        ranked = sorted(zip(numbers.tolist(), chosen), key=_value, reverse=True)  # noqa: B905
+        if len(set(chosen)) < len(chosen):
+            self._break_ties(ranked)
+        return self._with_replacements(ranked, scores, reasons) if self._deprecated else ranked
 
-    def _break_ties(self, ranked: list[tuple[int, float]]) -> list[tuple[int, float]]:
-        """Among equals, those that the best documents link to come first."""
-        votes: defaultdict[int, int] = defaultdict(int)
-        for number, _ in ranked[:DISTINCT_PLACES]:
-            for target in self._links.targets(number):
-                votes[target] += 1
-        tied = (group for _, group in groupby(ranked, _value))
-        return [item for group in tied for item in sorted(group, key=lambda i: -votes[i[0]])]
+    def _adjusted(self, scores: Scores) -> Array:
+        values: Array = scores.values * self._shares
+        if scores.blocked:
+            values[[*scores.blocked]] = 0
+        if pinned := [*(scores.pinned - scores.blocked)]:
+            own = values[pinned]
+            values[pinned] = 0
+            rest = values.max()
+            values[pinned] = own if own.min() > rest else own + rest + 1
+        return values
 
-    def _current_first(
-        self, scores: Scores, limit: int, placed: Placed
-    ) -> Iterator[tuple[int, float]]:
-        ranked = self._by_value(scores, limit)
-        return self._with_replacements(ranked, scores, placed) if self._deprecated else ranked
+    def _break_ties(self, ranked: Ranked) -> None:
+        """Among equals, those come first that the best documents link to."""
+        first_tie = next(p for p in range(len(ranked)) if ranked[p][1] == ranked[p + 1][1])
+        # Only those that any limit would have ranked may vote, so that the limit changes no order.
+        voters = [item for item in ranked[:_DISTINCT_PLACES] if item[1] >= ranked[first_tie][1]]
+        votes = Counter(target for number, _ in voters for target in self._links.targets(number))
+        if votes:
+            ranked.sort(key=lambda item: (item[1], votes.get(item[0], 0)), reverse=True)
 
-    def _with_replacements(
-        self, ranked: Iterator[tuple[int, float]], scores: Scores, placed: Placed
-    ) -> Iterator[tuple[int, float]]:
+    def _with_replacements(self, ranked: Ranked, scores: Scores, reasons: Reasons) -> Ranked:
         seen = set(scores.blocked)
+        current: Ranked = []
         for number, value in ranked:
             # Breadth first along `superseded_by`, which may be a chain or even a circle.
             chain = [] if number in seen else [number]
@@ -109,39 +114,29 @@ class Ordering:
                     if newer not in seen and (scores.values[newer] or not scores.legacy):
                         seen.add(newer)
                         chain.append(newer)
-                        placed.reasons[newer] = ("replacement",)
-            yield from ((link, value) for link in reversed(chain))
+                        reasons[newer] = ("replacement",)
+            current += [(link, value) for link in reversed(chain)]
+        return current
 
-    def _distinct_first(self, ranked: Iterator[tuple[int, float]]) -> Iterator[tuple[int, float]]:
-        originals: list[int] = []
-        copies = []
+    def _originals(self, ranked: Ranked) -> Ranked:
+        """The first few that are not copies of one another."""
+        originals: Ranked = []
+        numbers: list[int] = []
         for item in ranked:
-            if originals and self._original(item[0], originals) is not None:
-                copies.append(item)
-                continue
-            yield item
-            originals.append(item[0])
-            if len(originals) == DISTINCT_PLACES:
-                break
-        yield from copies
-        yield from ranked
+            if original_among(numbers, item[0], self._sketches) is None:
+                originals.append(item)
+                numbers.append(item[0])
+                if len(numbers) == _DISTINCT_PLACES:
+                    break
+        return originals
 
-    def _original(self, number: int, others: Sequence[int]) -> int | None:
-        for other in others:
-            if self._sketches[number].resembles(self._sketches[other]):
-                return other
-        return None
-
-    def _fill(self, placed: Placed, blocked: frozenset[int], limit: int, score: float) -> None:
-        for number in [*placed.scores][:_LINKING_HITS]:
+    def _fill(self, ranked: Ranked, reasons: Reasons, blocked: frozenset[int], limit: int) -> None:
+        score = min(map(_value, ranked)) * _LINK_SHARE
+        taken = [number for number, _ in ranked]
+        for number in taken[:_LINKING_HITS]:
             for target in self._links.targets(number):
-                unwanted = (
-                    target in placed.scores or target in blocked or target in self._deprecated
-                )
-                if not unwanted and len(placed.scores) < limit:
-                    placed.scores[target] = score
-                    placed.reasons[target] = ("link",)
-
-
-def _value(item: tuple[int, float]) -> float:
-    return item[1]
+                unwanted = target in taken or target in blocked or target in self._deprecated
+                if not unwanted and len(ranked) < limit:
+                    taken.append(target)
+                    ranked.append((target, score))
+                    reasons[target] = ("link",)

@@ -8,21 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from okf_client.retrieval import fields
-from okf_client.retrieval.terms import KIND_SHIFT, KIND_WEIGHTS, TERM_BITS
+from okf_client.retrieval.terms import KIND_SHIFT, KIND_WEIGHTS, PREFIX, TERM_BITS
 
 Array: TypeAlias = NDArray[Any]
 
-# A row's `places` has one bit for each passage of the body that holds the term, then two more.
-PASSAGES = 30
-IN_TITLE = 30
-ANYWHERE = 31
+# A row's `places` has one bit for each passage of the body that holds the term. Its `cell` is
+# twice the document's number, plus 1 if the title holds the term, so one sum scores both.
+PASSAGES = 32
 PASSAGE_WORDS = 20
 
-WEIGHT_UNIT = 1 / 8192
+WEIGHT_UNIT = 1 / 1024
 
 _SATURATION = 1.6
 _LENGTH_EFFECT = 0.75
+_PRESENCE = 0.3
 _MAX_LENGTH_NORM = 1000
+_COMMON_SHARE = 0.33
+_SMALL_BUNDLE = 50
 # Merging this many postings at a time bounds its memory, and how long the GIL is held.
 _SLICE_POSTINGS = 60_000
 _SAMPLE_STEP = 2000
@@ -38,26 +40,31 @@ class Postings(NamedTuple):
 
 
 class Run(NamedTuple):
-    """Postings to merge. `numbers` gives each of their documents its new number, or -1 to drop."""
+    """Postings to merge, and what each of their cells becomes."""
 
     postings: Postings
-    numbers: Array
+    cells: Array
+
+    @classmethod
+    def of(cls, postings: Postings, numbers: Sequence[int]) -> "Run":
+        """`numbers` gives each document its new number, or -1 to drop it."""
+        return cls(postings, np.add.outer(2 * np.array(numbers), [0, 1]).ravel())
 
 
 def row_type(documents: int) -> np.dtype[np.void]:
-    number = np.uint16 if documents <= 1 << 16 else np.uint32
-    return np.dtype([("places", "<u4"), ("weight", np.uint16), ("number", number)])
+    cell = np.uint16 if documents <= 1 << 15 else np.uint32
+    return np.dtype([("places", "<u4"), ("weight", np.uint16), ("cell", cell)])
 
 
-def rarities(documents: int) -> Array:
-    """Inverse document frequency, by the number of documents that hold a term.
+def rarity(holders: Array, documents: int) -> Array:
+    """Inverse document frequency. In a bundle of two pages, a word on both must still count."""
+    return np.maximum(np.log1p((documents - holders + 0.5) / (holders + 0.5)), 0.05)
 
-    The values are rounded to binary fractions, so that sums of them do not depend on their order.
-    """
-    holders = np.arange(documents + 1)
-    rarity = np.log1p((documents - holders + 0.5) / (holders + 0.5))
-    # In a bundle of two pages, a word on both must still count for something.
-    return np.round(np.maximum(rarity, 0.05) * 4096) / 4096
+
+def muted(terms: Array, holders: Array, documents: int) -> Array:
+    """Which terms to ignore: a fragment that many documents have costs much and says little."""
+    common = (holders > max(documents * _COMMON_SHARE, _SMALL_BUNDLE)).nonzero()[0]
+    return common[terms.take(common) >= PREFIX]
 
 
 def group_starts(values: Array) -> Array:
@@ -116,21 +123,22 @@ def _piece(run: Run, bounds: tuple[int, int], kind: np.dtype[np.void]) -> tuple[
         run.postings.rows[starts[0] : starts[-1]],
         run.postings.marks[starts[0] : starts[-1]],
     )
-    numbers = run.numbers.take(rows["number"])
-    kept = (numbers >= 0).nonzero()[0]
+    cells = run.cells.take(rows["cell"])
+    kept = (cells >= 0).nonzero()[0]
     rows = rows.take(kept).astype(kind, copy=False)
-    rows["number"] = numbers.take(kept)
+    rows["cell"] = cells.take(kept)
     return keys.take(kept), rows, marks.take(kept)
 
 
 class _Weigher:
     def __init__(self, lengths: Array) -> None:
         self.title_weights = np.zeros(len(lengths))
-        self._rarities = rarities(len(lengths))
-        self._kind_weights = np.array(KIND_WEIGHTS)
+        self._documents = len(lengths)
+        self._rarities = rarity(np.arange(len(lengths) + 1), len(lengths)).astype(np.float32)
+        self._kind_weights = (np.array(KIND_WEIGHTS) / WEIGHT_UNIT).astype(np.float32)
         relative = lengths / max(lengths.mean(), 1) if len(lengths) else lengths
         norms = np.minimum(1 - _LENGTH_EFFECT + _LENGTH_EFFECT * relative, _MAX_LENGTH_NORM)
-        self._per_mention = (1 / norms).astype(np.float32)
+        self._per_mention = (1 / norms).astype(np.float32).repeat(2)
         in_body = np.arange(2 * fields.OPENING)
         self._mentions = fields.COUNTS[in_body & fields.COUNT_MASK]
         self._mentions[fields.OPENING :] += fields.OPENING_BOOST
@@ -141,14 +149,16 @@ class _Weigher:
     def weigh(self, postings: Postings) -> None:
         """Fill in the rows' weights. Here `starts` has no closing element."""
         terms, starts, rows, marks = postings
-        mentions = self._mentions.take(marks & (len(self._mentions) - 1))
-        mentions *= self._per_mention.take(rows["number"])
-        mentions += self._boosts.take(marks // fields.HEADING.flag)
-        mentions /= mentions + _SATURATION
-        rows["weight"] = mentions * ((_SATURATION + 1) / WEIGHT_UNIT)
+        holders = np.diff(starts, append=len(rows))
+        scale = self._rarities.take(holders) * self._kind_weights.take(terms >> KIND_SHIFT)
+        scale[muted(terms, holders, self._documents)] = 0
 
-        titled = (marks & fields.TITLE.flag > 0).nonzero()[0]
-        term = starts.searchsorted(titled, "right") - 1
-        holders = np.append(starts, len(rows))[term + 1] - starts[term]
-        weights = self._rarities[holders] * self._kind_weights[terms[term] >> KIND_SHIFT]
-        np.add.at(self.title_weights, rows["number"][titled], weights)
+        mentions = self._mentions.take(marks & (len(self._mentions) - 1))
+        mentions *= self._per_mention.take(rows["cell"])
+        mentions += self._boosts.take(marks // fields.HEADING.flag)
+        # As in BM25+, being there at all counts, or no match in a very long page would.
+        weights = (_SATURATION + 1) * mentions / (mentions + _SATURATION) + _PRESENCE
+        rows["weight"] = np.ceil(weights * scale.repeat(holders))
+
+        titled = rows.take((marks & fields.TITLE.flag > 0).nonzero()[0])
+        self.title_weights += np.bincount(titled["cell"] >> 1, titled["weight"], self._documents)

@@ -5,16 +5,17 @@ from functools import lru_cache
 from itertools import pairwise, repeat
 from typing import NamedTuple
 
-from okf_client.retrieval import terms
 from okf_client.retrieval.analysis import Analyzer, chunks
 from okf_client.retrieval.lexicon import Role, Word
 from okf_client.retrieval.small_talk import may_be_courtesy
+from okf_client.retrieval.terms import PAIR, terms_of
 
 MAX_WORDS = 256
 MAX_CHARS = 200_000
 MAX_HINTS = 8
 HINT_WEIGHT = 0.5
 
+# Every share is a short binary fraction. Sums are then exact in any order, so equal documents tie.
 # By role: plain, topic, whole, verb, light.
 _ROLE_WEIGHTS = [1.0, 1.25, 0.5, 0.75, 0.5]
 _STORY_WEIGHT = 0.5
@@ -55,8 +56,7 @@ class Query(NamedTuple):
 
     def share_of(self, term: int) -> float:
         """The weight of the word that gave this term, or 0."""
-        weight = self.main.get(term) or self.side.get(term, 0)
-        return weight and weight / terms.KIND_WEIGHTS[term >> terms.KIND_SHIFT]
+        return self.main.get(term) or self.side.get(term, 0)
 
 
 class QueryReader:
@@ -82,8 +82,8 @@ class QueryReader:
         side: dict[int, float] = {}
         every_part: list[Weighed] = []
         for sentences, share in _by_importance(text):
-            parts = self._parts(sentences, share * weight)
-            pair_weight = terms.KIND_WEIGHTS[terms.PAIR >> terms.KIND_SHIFT] * share * weight
+            share *= weight
+            parts = self._parts(sentences, share)
             last_end = 0
             for its_main, its_faint, its_side, start, end, _, _ in parts:
                 main |= its_main
@@ -91,7 +91,7 @@ class QueryReader:
                 if its_faint:
                     faint |= its_faint
                 if start and last_end:
-                    side[terms.PAIR | last_end ^ start] = pair_weight
+                    side[PAIR | last_end ^ start] = share
                 last_end = end
             every_part += parts
         if _is_small_talk(text, every_part):
@@ -124,19 +124,18 @@ def weigh(words: Sequence[Word], share: float) -> Weighed:
     main: dict[int, float] = {}
     faint: dict[int, float] = {}
     side: dict[int, float] = {}
-    kind_weights, shift = terms.KIND_WEIGHTS, terms.KIND_SHIFT
     first_start = last_end = 0
     for stem, role in words:
         weight = _ROLE_WEIGHTS[role] * share
-        its_main, its_side, start, end = terms.terms_of(stem)
+        its_main, its_side, start, end = terms_of(stem)
         target = main if role <= Role.WHOLE else faint
         for term in its_main:
-            target[term] = weight * kind_weights[term >> shift]
+            target[term] = weight
         for term in its_side:
-            side[term] = weight * kind_weights[term >> shift]
+            side[term] = weight
         if role != Role.WHOLE:
             if start and last_end:
-                side[terms.PAIR | last_end ^ start] = kind_weights[terms.PAIR >> shift] * share
+                side[PAIR | last_end ^ start] = share
             first_start, last_end = first_start or start, end
     return Weighed(main, faint, side, first_start, last_end, words, share)
 

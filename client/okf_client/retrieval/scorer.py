@@ -1,10 +1,9 @@
 """Scores every document for a query.
 
-All documents get BM25F over words, pairs and character fragments. The leading ones also get their
-best passage and how much of their title was asked for. Frontmatter matched as a whole comes last.
+All documents get BM25F over words, pairs and character fragments. Those that contend for the lead
+are then compared by their best passage. Frontmatter that is matched as a whole comes last.
 """
 
-import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -17,7 +16,6 @@ from okf_client.retrieval.analysis import exact_form
 from okf_client.retrieval.lookup import Lookup, Matches
 from okf_client.retrieval.phrases import Phrasebook, negative_query, stands_in, topic_terms
 from okf_client.retrieval.postings import (
-    IN_TITLE,
     PASSAGE_WORDS,
     PASSAGES,
     WEIGHT_UNIT,
@@ -28,11 +26,11 @@ from okf_client.retrieval.query import Query, Weighed, weigh
 from okf_client.retrieval.scores import Findings, Scores
 from okf_schemas.document import Document
 
-_LEADERS = 12
-_MOST_LEADERS = 100
-_PASSAGE_WEIGHT = 0.6
+_CONTENDING = 0.85
+_MOST_CONTENDERS = 50
+_PASSAGE_WEIGHT = 0.4
 _LONG_PASSAGE_PENALTY = 0.25
-_TITLE_WEIGHT = 1.0
+_TITLE_WEIGHT = 0.5
 _SYNONYM_WEIGHT = 0.625
 _MAX_NAME_CHARS = 200
 _LITERAL_CANDIDATES = 100
@@ -55,23 +53,28 @@ class Scorer:
         self._documents = documents
         labels = {name: label for label, name in enumerate(dict.fromkeys(sources))}
         self._sources = np.array([labels[name] for name in sources], np.intp)
-        self._title_weights: list[float] = np.maximum(title_weights, 1e-9).tolist()
+        self._title_scales = _TITLE_WEIGHT / np.maximum(title_weights, 1) ** 2
         # The passages of a long document are long, and hold more words by chance.
         stretch = np.maximum(lengths / (PASSAGES * PASSAGE_WORDS), 1)
-        passage_weights = _PASSAGE_WEIGHT * stretch**-_LONG_PASSAGE_PENALTY
-        self._passage_weights: list[float] = passage_weights.round(4).tolist()
+        self._passage_weights = (_PASSAGE_WEIGHT * stretch**-_LONG_PASSAGE_PENALTY).round(4)
 
     def score(self, query: Query, *, legacy: bool, min_score: float) -> Scores:
         matches = self.lookup.matches(query.main, query.side)
-        matched = np.zeros(len(self._documents), bool)
-        matched[matches.numbers[: matches.real]] = True
+        # 0 without a real match, and otherwise the size of a row's unit of weight.
+        matched = np.zeros(len(self._documents))
+        matched[matches.numbers] = WEIGHT_UNIT
         findings = Findings(query, self.lookup, matches, matched)
-        values = self._points(matches, query.main) if legacy else self._bm25(matches)
-        if self.phrasebook.has_synonyms:
-            matches = self._add_synonyms(values, findings, legacy)
-        if not legacy:
+        if legacy:
+            values = self._points(matches, query.main)
+            for main, more, in_source in self._synonyms(findings):
+                values += self._points(more, main) * in_source
+        else:
+            if self.phrasebook.has_synonyms:
+                for _, more, in_source in self._synonyms(findings):
+                    matches = _extended(matches, more, in_source)
+            values = self._bm25(matches)
             values *= matched
-            self._add_structure(values, matches)
+            self._add_passages(values, matches)
 
         pinned: dict[int, int] = {}
         blocked: frozenset[int] = frozenset()
@@ -82,7 +85,7 @@ class Scorer:
             if not legacy and " " not in query.text.strip():
                 self._pin_literal(values, pinned, findings)
         if pinned:
-            matched[[*pinned]] = True
+            matched[[*pinned]] = WEIGHT_UNIT
             # In steps large enough that the stronger field wins among the pinned too.
             step = 2 if legacy else values.max() / 4 + 1
             values[[*pinned]] += np.array([*pinned.values()]) * step
@@ -94,8 +97,15 @@ class Scorer:
         return Scores(values, frozenset(filter(values.item, pinned)), blocked, findings, legacy)
 
     def _bm25(self, matches: Matches) -> Array:
-        weights = matches.weights * matches.rows["weight"]
-        return np.bincount(matches.numbers, weights, len(self._documents)) * WEIGHT_UNIT
+        """Title words count for more the more of the title they make up."""
+        sums = np.bincount(matches.cells, matches.weights, 2 * len(self._documents))
+        in_title = sums[1::2]
+        values: Array = self._title_scales * in_title
+        values *= in_title
+        values *= in_title
+        values += in_title
+        values += sums[::2]
+        return values
 
     def _points(self, matches: Matches, main: dict[int, float]) -> Array:
         """The legacy mode: each shared term earns the points of its strongest field."""
@@ -103,12 +113,12 @@ class Scorer:
         holds = [marks & field.flag > 0 for field in fields.FIELDS]
         points = np.select(holds, [field.points for field in fields.FIELDS], 1)
         shares = np.minimum([*main.values()], 1).repeat(matches.sizes[: len(main)])
-        numbers = matches.numbers[: matches.real]
+        numbers = matches.numbers
         return np.bincount(numbers, points * shares, len(self._documents)).astype(np.float64)
 
-    def _add_synonyms(self, values: Array, findings: Findings, legacy: bool) -> Matches:
-        """Returns the query's matches together with its synonyms'."""
-        query, matches = findings.query, findings.matches
+    def _synonyms(self, findings: Findings) -> Iterator[tuple[dict[int, float], Matches, Array]]:
+        """For each source that has any: the synonyms' main terms, their matches, its documents."""
+        query = findings.query
         by_source: defaultdict[int, list[Weighed]] = defaultdict(list)
         for number, synonym in self.phrasebook.synonyms({*query.main, *query.side}):
             share = _SYNONYM_WEIGHT * min(max(map(query.share_of, synonym.terms)), 1)
@@ -117,57 +127,40 @@ class Scorer:
             main = _new_terms(query, [part.main or part.faint for part in parts])
             more = self.lookup.matches(main, _new_terms(query, [part.side for part in parts]))
             in_source = self._sources == source
-            np.multiply(more.weights, in_source.take(more.numbers), out=more.weights)
-            values += (self._points(more, main) if legacy else self._bm25(more)) * in_source
-            reached = more.numbers[: more.real]
-            reached = reached[in_source.take(reached)]
-            findings.matched[reached] = True
+            reached = more.numbers[in_source.take(more.numbers)]
+            findings.matched[reached] = WEIGHT_UNIT
             findings.note("synonym", reached.tolist())
             query.parts[:0] = parts
-            rows, numbers, weights = map(np.concatenate, zip(matches[:3], more[:3], strict=True))
-            matches = matches._replace(rows=rows, numbers=numbers, weights=weights)
-        return matches
+            yield main, more, in_source
 
-    def _add_structure(self, values: Array, matches: Matches) -> None:
-        cut = np.partition(values, -_LEADERS).item(-_LEADERS) if len(values) > _LEADERS else 0
-        leading = values >= cut if cut else values > 0
-        leaders = leading.nonzero()[0][:_MOST_LEADERS]
-        if not len(leaders):
+    def _add_passages(self, values: Array, matches: Matches) -> None:
+        """Where the lead is narrow, favour the documents whose matches stand in one passage."""
+        if not matches.real and not values.any():
             return
-        chosen = leading.take(matches.numbers).nonzero()[0]
-        owned = (leaders[:, None] == matches.numbers.take(chosen)) * matches.weights.take(chosen)
-        places = np.unpackbits(matches.rows["places"][chosen].view(np.uint8), bitorder="little")
-        # For each leader, the weight of the query's terms in each of its passages and its title.
-        sums = owned.dot(places.reshape(-1, 32))
-        best = np.maximum.reduce(sums[:, :PASSAGES], 1).tolist()
-
-        raised, least = [], math.inf
-        for number, value, passage, title in zip(  # noqa: B905
-            leaders.tolist(), values.take(leaders).tolist(), best, sums[:, IN_TITLE].tolist()
-        ):
-            total = value + passage * self._passage_weights[number]
-            if title:
-                total += _TITLE_WEIGHT * title * min(title / self._title_weights[number], 1) ** 2
-            raised.append(total)
-            if total < least * value:
-                least = total / value
-        # The rest gain as the least of the leaders does, so that there is no step between them.
-        values *= least
-        values[leaders] = raised
+        leading = values >= values[values.argmax()] * _CONTENDING
+        leaders = leading.nonzero()[0][:_MOST_CONTENDERS]
+        if len(leaders) < 2:
+            return
+        numbers = matches.cells >> 1
+        chosen = leading.take(numbers).nonzero()[0]
+        owned = (leaders[:, None] == numbers.take(chosen)) * matches.weights.take(chosen)
+        places = np.unpackbits(matches.rows["places"][chosen].view(np.uint8))
+        best = np.maximum.reduce(owned.dot(places.reshape(-1, PASSAGES)), 1)
+        gains = best / np.add.reduce(owned, 1) * self._passage_weights.take(leaders)
+        values[leaders] *= gains + (1 - min(gains.tolist()))
 
     def _add_frontmatter(
         self, values: Array, pinned: dict[int, int], findings: Findings, legacy: bool
     ) -> frozenset[int]:
         """Returns the documents that a negative query pushes out."""
-        query, matches = findings.query, findings.matches
-        whole_query = float(matches.term_weights @ np.array(matches.sizes, bool))
+        query = findings.query
         blocked = []
         for number, close in self.phrasebook.close_phrases(topic_terms(query.words)).items():
             if negative_query(close):
                 blocked.append(number)
             elif values[number]:
                 worth = max(c.worth for c in close)
-                values[number] += worth if legacy else worth * whole_query / fields.TITLE.points
+                values[number] += worth if legacy else worth * values[number] / fields.TITLE.points
         for number, name in self.phrasebook.named(query.text):
             _pin(pinned, findings, number, name.field, less=name.partial)
         return frozenset(blocked)
@@ -202,6 +195,14 @@ def _pin(
     pinned[number] = max(pinned.get(number, 0), field.points - less)
     findings.note(field.reason, [number])
     findings.note("exact", [number])
+
+
+def _extended(matches: Matches, more: Matches, in_source: Array) -> Matches:
+    return matches._replace(
+        rows=np.concatenate([matches.rows, more.rows]),
+        cells=np.concatenate([matches.cells, more.cells]),
+        weights=np.concatenate([matches.weights, more.weights * in_source.take(more.cells >> 1)]),
+    )
 
 
 def _new_terms(query: Query, found: Sequence[dict[int, float]]) -> dict[int, float]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from okf_client.retrieval import fields, terms
 from okf_client.retrieval.lookup import Lookup, Matches
-from okf_client.retrieval.postings import Array
+from okf_client.retrieval.postings import Array, rarity
 from okf_client.retrieval.query import Query, weighted_stems
 
 _NEEDLES = 16
@@ -36,7 +36,7 @@ class Findings:
             return ()
         if self._marks is None:
             self._marks = self._lookup.marks(self.matches)
-        own = self.matches.numbers[: self.matches.real] == number
+        own = self.matches.numbers == number
         marks = int(np.bitwise_or.reduce(self._marks[own]))
         noted = [reason for reason, holders in self.notes.items() if number in holders]
         found = [f.reason for f in fields.FIELDS if marks & f.flag or f.reason in noted]
@@ -63,8 +63,9 @@ class Findings:
                     # "policy" and "moving" do not contain their stems, "polici" and "move".
                     texts[term] = stem[:-1] if len(stem) > 3 and stem[-1] in "ie" else stem
                 shares[term] = share
-        matches = self._lookup.matches(shares, {})
-        found = zip(matches.term_weights.tolist(), shares, matches.sizes, strict=True)
+        sizes = self._lookup.matches(shares, {}).sizes
+        weights = rarity(np.array(sizes), len(self.matched)) * [*shares.values()]
+        found = zip(weights.tolist(), shares, sizes, strict=True)
         best = sorted(((weight, term) for weight, term, size in found if size), reverse=True)
         return {texts[term]: weight for weight, term in best[:_NEEDLES]}
 

@@ -19,9 +19,7 @@ CHARACTER: Final = 5 << KIND_SHIFT
 PAIR: Final = 6 << KIND_SHIFT
 EXACT: Final = 7 << KIND_SHIFT
 
-# Every weight in a query is a short binary fraction. Sums of them are then exact in any order, so
-# that equal documents tie, and all machines rank alike.
-KIND_WEIGHTS = [16 / 16, 8 / 16, 5 / 16, 5 / 16, 3 / 16, 5 / 16, 7 / 16, 0.0]
+KIND_WEIGHTS = [1.0, 0.5, 0.3, 0.3, 0.2, 0.3, 0.45, 0.0]
 
 _PRIME = 2**37 - 25
 _SCRAMBLE = 84_941_944_619

@@ -164,10 +164,9 @@ async def measure(folder: Path, documents: dict[str, str], opal_python: Path | N
         with contextlib.ExitStack() as peers:
             unchanged = syncer.post(have=full.json()["revision"]).content
             bare = peers.enter_context(servers.bare_litestar(folder, full.content, unchanged))
-            repository = gitlab.project.folder
-            opal = opal_python and peers.enter_context(
-                servers.opal(folder, opal_python, repository)
-            )
+            opal = None
+            if opal_python:
+                opal = peers.enter_context(servers.opal(folder, opal_python, gitlab.project.folder))
             await benchmark.cpu(bare, opal)
             others = {"Bare Litestar": bare, "OPAL": opal}
             peer_memory = {name: peer.memory_mib() for name, peer in others.items() if peer}

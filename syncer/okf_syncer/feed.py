@@ -9,7 +9,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from okf_schemas.errors import OkfError
+from okf_schemas.errors import LimitError, OkfError
 from okf_schemas.freshness import Sighting
 from okf_syncer.catalog.answers import Answers
 from okf_syncer.catalog.edition import Edition
@@ -68,14 +68,18 @@ class Feed:
         confirmed = self.served.sighting.ended if self.served else self._started
         return time.monotonic() - max(confirmed, self._started)
 
-    def publish(self, edition: Edition, span: tuple[float, float] | None) -> None:
+    async def publish(self, edition: Edition, span: tuple[float, float] | None) -> None:
         """Serve `edition`, which was upstream's head at some moment of `span`, if that is known."""
         head = edition.full.commit or edition.full.revision
-        sighting = Sighting(head, self._replica, *span or ())
-        if self.served and self.served.answers.edition is edition:
+        sighting, previous = Sighting(head, self._replica, *span or ()), self.edition
+        if self.served and previous is edition:
             self.served.sighting = sighting
             return
         answers = Answers(edition, self.settings.limits, self._history, self._executor)
+        if previous and self._waiting:
+            # What most of them are about to ask for; ready, they need not queue for it.
+            with contextlib.suppress(LimitError):
+                await answers.answer(None, previous.full.revision, gzip=True)
         self.served = Served(answers, sighting)
         self._release()
 

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import time
-import traceback
 from collections import Counter
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from okf_schemas.logs import EventLogger
 from okf_syncer.catalog.edition import Edition, accept
 from okf_syncer.catalog.keeper import Keeper
 from okf_syncer.feed import Feed
-from okf_syncer.health import warnings_for
+from okf_syncer.health import crash_fields, warnings_for
 from okf_syncer.schedule import Reason, Schedule
 from okf_syncer.upstreams.base import Upstream, UpstreamError
 
@@ -58,7 +57,7 @@ class Poller:
 
     async def restore(self) -> None:
         if edition := await asyncio.wrap_future(in_thread(self._load)):
-            self.feed.publish(edition, None)
+            await self.feed.publish(edition, None)
             _log.info("bundle.restored", **self._describe(edition))
 
     async def run(self) -> None:
@@ -94,15 +93,15 @@ class Poller:
         self._schedule.begin(began)
         try:
             outcome, seen = await asyncio.wrap_future(in_thread(self._look))
+            if isinstance(outcome, OkfError):
+                self._record("rejected", outcome, began)
+            else:
+                await self._publish(outcome, began, seen)
         except Exception as fault:
             error = fault if isinstance(fault, UpstreamError) else self._unexpected(fault)
             self._schedule.failed(time.monotonic(), error.retry_after)
             self._record("failed", error, began)
             return False
-        if isinstance(outcome, OkfError):
-            self._record("rejected", outcome, began)
-        else:
-            await self._publish(outcome, began, seen)
         self._schedule.succeeded(time.monotonic())
         return True
 
@@ -111,7 +110,7 @@ class Poller:
         # On disk first, so that a crash does not take back what agents have already seen.
         self.keeper.save(edition)
         await self.keeper.settled(_SAVE_WAIT_SECONDS)
-        self.feed.publish(edition, (began, seen))
+        await self.feed.publish(edition, (began, seen))
         self.last_success = time.time()
         self._record("unchanged" if edition is previous else "updated", None, began)
         if edition is not previous:
@@ -137,9 +136,7 @@ class Poller:
             _log.info("sync.recovered", bundle=self._name)
 
     def _unexpected(self, fault: Exception) -> UpstreamError:
-        # The place and the type, but not the message, which could quote a token.
-        place = "".join(traceback.format_tb(fault.__traceback__))
-        _log.error("sync.crashed", bundle=self._name, type=type(fault).__name__, traceback=place)
+        _log.error("sync.crashed", bundle=self._name, **crash_fields(fault))
         return UpstreamError("internal_error", "The sync failed unexpectedly. See the log.")
 
     def _describe(self, edition: Edition) -> dict[str, object]:

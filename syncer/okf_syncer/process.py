@@ -11,6 +11,7 @@ import structlog
 from okf_syncer.server import Syncer
 from okf_syncer.settings import Settings
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 _OPEN_FILES = 1024 * 1024
 
 
@@ -23,6 +24,8 @@ def serve(settings: Settings) -> None:
         signal.signal(number, lambda *_: syncer.stop())
     # The libraries' objects live for good, so collections need not walk them.
     gc.freeze()
+    # Each waiting agent holds about a hundred objects, and hardly any are left in cycles.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     syncer.run()
 
 

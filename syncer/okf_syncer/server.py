@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import contextlib
+import os
 import socket
 import time
 from typing import Self
@@ -13,9 +14,11 @@ from uvicorn.loops.auto import auto_loop_factory
 from okf_client.concurrency.worker import in_thread
 from okf_schemas.errors import SettingError
 from okf_schemas.logs import EventLogger
+from okf_syncer.catalog.keeper import Keeper
 from okf_syncer.http.app import create_app
 from okf_syncer.service import Service
 from okf_syncer.settings import Settings
+from okf_syncer.settings.model import DirectorySource
 
 # A whole fleet connects at once after a restart.
 _BACKLOG = 16384
@@ -59,6 +62,7 @@ class Syncer:
     """
 
     def __init__(self, settings: Settings) -> None:
+        _refuse_mistyped_folder(settings)
         self._settings = settings
         self._socket = _listen(settings.host, settings.port)
         self._server: _HttpServer | None = None
@@ -98,6 +102,18 @@ class Syncer:
             if not self._stopping:
                 await self._server.serve([self._socket])
         _log.info("syncer.stopped")
+
+
+def _refuse_mistyped_folder(settings: Settings) -> None:
+    """A missing folder is only an outage if it was served before, or beside other bundles."""
+    bundle, *others = settings.bundles
+    if others or not isinstance(bundle.source, DirectorySource):
+        return
+    folder = bundle.source.directory
+    if not os.path.isdir(folder) and not Keeper(bundle, settings.state_dir).has_copy:  # noqa: PTH112
+        raise SettingError(
+            f"{folder} is not a folder. Correct SYNCER_DIRECTORY (or the bundle's `directory`)."
+        )
 
 
 def _listen(host: str, port: int) -> socket.socket:

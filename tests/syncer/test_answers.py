@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import tracemalloc
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -42,14 +43,15 @@ class Bench:
             if schemas is None or not own or set(own) & set(schemas)
         ]
 
-    def publish(self, changes):
+    async def publish(self, changes):
         self.state = {path: value for path, value in (self.state | changes).items() if value}
         bundle = collect_bundle({file.path: file.content.encode() for file in self.files()})
-        self.feed.publish(accept(SETTINGS, bundle, None, self.feed.edition), None)
+        await self.feed.publish(accept(SETTINGS, bundle, None, self.feed.edition), None)
 
     async def ask(self, schemas=None, have=None, gzip=True):
         answer = await self.feed.served.answers.answer(schemas, have, gzip)
-        body = answer.start + answer.end
+        body = b"".join(answer.chunks)
+        assert len(body) == answer.size
         if not gzip:
             return body
         inflater = zlib.decompressobj(wbits=31)
@@ -68,11 +70,11 @@ def run(scenario):
 @given(st.lists(st.tuples(st.lists(edits, max_size=3), selectors, st.booleans()), max_size=8))
 def test_any_chain_of_deltas_and_selector_changes_equals_the_full_snapshot(steps):
     async def scenario(bench):
-        bench.publish({})
+        await bench.publish({})
         held = None
         for commits, schemas, gzip in steps:
             for changes in commits:
-                bench.publish(changes)
+                await bench.publish(changes)
             known = {name for own, _ in bench.state.values() for name in own}
             missing = [name for name in schemas or () if name not in known]
             expected = full_snapshot(bench.files(schemas), missing_schemas=missing)
@@ -90,19 +92,37 @@ def test_any_chain_of_deltas_and_selector_changes_equals_the_full_snapshot(steps
 
 def test_a_delta_of_nearly_everything_is_sent_as_the_full_answer():
     async def scenario(bench):
-        bench.publish({f"{n}.md": ([], "old " * 3000) for n in range(40)})
+        await bench.publish({f"{n}.md": ([], "old " * 3000) for n in range(40)})
         held = bench.feed.edition.full.revision
-        bench.publish({f"{n}.md": ([], "new " * 3000) for n in range(39)})
+        await bench.publish({f"{n}.md": ([], "new " * 3000) for n in range(39)})
         assert decode_answer(await bench.ask(have=held)).kind == "full"
+
+    run(scenario)
+
+
+def test_rare_selections_are_sent_from_shared_pieces():
+    async def scenario(bench):
+        await bench.publish({f"{n}.md": ([f"s{n}"] * (n % 2), f"{n} " * 9000) for n in range(60)})
+        names = [f"s{n}" for n in range(1, 60, 2)]
+        tracemalloc.start()
+        for number, pair in enumerate(itertools.islice(itertools.combinations(names, 2), 100)):
+            expected = full_snapshot(bench.files(pair), missing_schemas=["none"])
+            body = await bench.ask([*pair, "none"], gzip=number % 10 == 9)
+            assert body == msgspec.json.encode(expected)
+        # Agents that are slow to read their answers hold on to no copy of them.
+        unread = [await bench.feed.served.answers.answer(names[n:], None, False) for n in range(30)]
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert held < 14_000_000 < 30_000_000 < sum(answer.size for answer in unread)
 
     run(scenario)
 
 
 def test_a_commit_reuses_what_it_did_not_change():
     async def scenario(bench):
-        bench.publish({f"{n}.md": ([], "text") for n in range(400)})
+        await bench.publish({f"{n}.md": ([], "text") for n in range(400)})
         before = {id(piece) for piece in bench.feed.edition.pieces(None)}, bench.feed.edition
-        bench.publish({"7.md": ([], "changed")})
+        await bench.publish({"7.md": ([], "changed")})
         assert sum(id(piece) not in before[0] for piece in bench.feed.edition.pieces(None)) == 1
         pairs = zip(before[1].entries, bench.feed.edition.entries, strict=True)
         assert sum(old is not new for old, new in pairs) == 1
@@ -112,11 +132,11 @@ def test_a_commit_reuses_what_it_did_not_change():
 
 def test_old_revisions_are_forgotten_and_then_get_the_full_answer():
     async def scenario(bench):
-        bench.publish({f"{n}.md": ([], "text") for n in range(500)})
+        await bench.publish({f"{n}.md": ([], "text") for n in range(500)})
         revisions = []
         for number in range(70):
             revisions.append(bench.feed.edition.full.revision)
-            bench.publish({"0.md": ([], f"edit {number}")})
+            await bench.publish({"0.md": ([], f"edit {number}")})
         assert decode_answer(await bench.ask(have=revisions[0])).kind == "full"
         assert decode_answer(await bench.ask(have=revisions[-40])).kind == "delta"
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from okf_schemas.errors import LimitError
+from okf_schemas.errors import LimitError, SettingError
 from okf_syncer.settings import load_settings
 from okf_syncer.upstreams import directory, open_upstream
 from tests.support.files import write_files
@@ -105,11 +105,17 @@ def test_a_kubernetes_style_swap_is_followed(tmp_path):
     assert sync(upstream) == {"a.md": "..two"}
 
 
+def test_a_folder_that_never_existed_stops_start_up(serve, tmp_path):
+    with pytest.raises(SettingError, match="SYNCER_DIRECTORY"):
+        serve(SYNCER_DIRECTORY=tmp_path / "mistyped")
+
+
 def test_a_vanished_or_emptied_folder_drops_nothing(serve, folder, tmp_path):
     syncer = serve(SYNCER_DIRECTORY=folder)
     before = syncer.snapshot()
     shutil.move(folder, tmp_path / "elsewhere")
     eventually(lambda: syncer.metric("bundle_error", code="folder_not_found"))
+    syncer.restart()
     assert syncer.snapshot() == before
     folder.mkdir()
     eventually(lambda: syncer.metric("bundle_error", code="empty_bundle"))

@@ -70,9 +70,9 @@ def test_the_page_escapes_everything_that_others_wrote(serve, tmp_path):
 
 
 def test_the_page_works_before_there_is_content(serve, tmp_path):
-    text = serve(SYNCER_DIRECTORY=tmp_path / "absent").get("/?q=anything").text
+    text = serve(SYNCER_DIRECTORY=write_files(tmp_path / "empty", {})).get("/?q=anything").text
     assert "no content yet" in text
-    assert "folder_not_found" in text
+    assert "empty_bundle" in text
 
 
 def test_openapi_lists_every_route(serve, folder):

@@ -143,7 +143,7 @@ def test_snapshot_limits_are_exact_and_name_the_fix(serve, syncer, folder):
 
 
 def test_a_syncer_without_content_says_when_to_come_back(serve, tmp_path):
-    syncer = serve(SYNCER_DIRECTORY=tmp_path / "absent")
+    syncer = serve(SYNCER_DIRECTORY=write_files(tmp_path / "empty", {}))
     for response in (syncer.post(), syncer.get("/readyz")):
         assert_problem(response, 503, "not_ready")
         assert response.headers["retry-after"] == "2"

@@ -117,6 +117,16 @@ def test_a_refused_commit_is_read_once_and_does_not_count_as_fresh(
     assert syncer.status()["last_error"] is None
 
 
+def test_polling_outlives_an_unexpected_error(gitlab, project, serve, monkeypatch, caplog):
+    syncer = serve(gitlab.variables())
+    with monkeypatch.context() as patch:
+        patch.setattr(Keeper, "save", lambda *_: int(gitlab.token))
+        wait_for_error(syncer, "internal_error")
+    syncer.wait_for_commit(project.commit({"c.md": "After"}))
+    assert "ValueError" in caplog.text
+    assert gitlab.token not in caplog.text
+
+
 def test_a_cut_off_replica_can_be_told_from_a_current_one(gitlab, project, serve):
     lagging = serve(gitlab.variables(GITLAB_TOKEN=gitlab.add_token("lagging")))
     current = serve(gitlab.variables())

@@ -1,7 +1,7 @@
 """Turns a request's selectors and `have` into bytes, making each distinct answer once."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from typing import NamedTuple
 
@@ -15,17 +15,15 @@ from okf_syncer.catalog.history import Held, History, selectors_weight
 from okf_syncer.memo import Memo
 
 _MIB = 1024 * 1024
-_BYTES_PER_RECORD = 600
+_BYTES_PER_RECORD = 1000
 _CHEAP_DELTA_BYTES = 256 * 1024
 
 
 class Answer(NamedTuple):
-    """The body is `start` followed by `end`."""
-
     kind: str
     revision: str
-    start: bytes
-    end: bytes
+    size: int
+    chunks: Iterable[bytes | memoryview]
 
 
 class _Selection(NamedTuple):
@@ -41,6 +39,9 @@ class _Prepared(NamedTuple):
     kind: str
     body: Body
 
+    def weight(self) -> int:
+        return _BYTES_PER_RECORD + len(self.body.whole or b"") + 8 * len(self.body.parts)
+
 
 class Answers:
     """The answers of one edition. Used on the event loop; anything new is made on `executor`."""
@@ -55,11 +56,9 @@ class Answers:
         self._selections = Memo[_Selection](
             executor, 8 * _MIB, lambda selection: selectors_weight(selection.selectors)
         )
-        self._bodies = Memo[_Prepared](
-            executor,
-            max(16 * _MIB, 2 * min(edition.size, limits.max_bytes)),
-            lambda prepared: _BYTES_PER_RECORD + len(prepared.body.start),
-        )
+        # The first selections to be asked for are the usual ones, and get a copy in one piece.
+        self._room_for_copies = max(8 * _MIB, min(edition.size, limits.max_bytes))
+        self._bodies = Memo[_Prepared](executor, 2 * self._room_for_copies, _Prepared.weight)
         history.add_edition(edition)
 
     async def answer(self, schemas: Sequence[str] | None, have: str | None, gzip: bool) -> Answer:
@@ -82,7 +81,7 @@ class Answers:
         kind, body = self._bodies.peek(key) or await self._bodies.make(
             key, self._prepare, selection, have, held, gzip
         )
-        return Answer(kind, revision, body.start, body.end(ending))
+        return Answer(kind, revision, *body.chunks(ending))
 
     async def _new_selection(self, selectors: Selectors) -> _Selection:
         selection = await self._selections.make(selectors, self._select, selectors)
@@ -106,7 +105,7 @@ class Answers:
     ) -> _Prepared:
         if have == selection.envelope.revision:
             unchanged = unchanged_answer(selection.envelope)
-            return _Prepared("unchanged", splice_body(unchanged, (), gzip=gzip))
+            return _Prepared("unchanged", splice_body(unchanged, (), gzip=gzip).joined())
         if held is not None:
             entries = itertools.compress(held.entries, selected(*held))
             hashes = {entry.path: entry.sha256 for entry in entries}
@@ -116,4 +115,8 @@ class Answers:
             if len(msgspec.json.encode(delta)) <= worthwhile:
                 return _Prepared("delta", encode_body(delta, gzip=gzip))
         pieces = self.edition.pieces(selection.selectors)
-        return _Prepared("full", splice_body(selection.envelope, pieces, gzip=gzip))
+        body = splice_body(selection.envelope, pieces, gzip=gzip)
+        if body.size <= self._room_for_copies or (selection is self._whole and have is None):
+            self._room_for_copies -= body.size
+            body = body.joined()
+        return _Prepared("full", body)

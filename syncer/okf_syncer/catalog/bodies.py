@@ -1,12 +1,13 @@
 """Answer bodies put together from pieces that were encoded and compressed once.
 
 Deflate streams that end on a byte boundary can be joined into one valid gzip stream. So a new
-selection of documents costs a copy and a checksum, and a commit compresses only what it changed.
+selection costs little more than a checksum, and a commit compresses only what it changed.
 """
 
 import struct
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple, Self
 
 import msgspec
@@ -18,6 +19,7 @@ _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _DOCUMENTS = b'"documents":['
 _MISSING = b'"missing_schemas":'
 _NOTHING_MISSING = b"[]}"
+_CHUNK_BYTES = 128 * 1024
 
 
 class Piece(NamedTuple):
@@ -35,18 +37,30 @@ class Piece(NamedTuple):
 
 
 class Body(NamedTuple):
-    """An answer up to the value of `missing_schemas`, the one part that callers do not share."""
+    """An answer up to the value of `missing_schemas`, the one part that callers do not share.
 
-    start: bytes
-    gzip: bool
-    checksum: int
-    plain_size: int
+    `parts` are mostly shared with other bodies, and `size` is theirs. `sums` are the CRC-32 and
+    the size of the uncompressed text, or None without gzip.
+    """
 
-    def end(self, ending: bytes) -> bytes:
-        if not self.gzip:
-            return ending
-        sums = zlib.crc32(ending, self.checksum), (self.plain_size + len(ending)) & 0xFFFFFFFF
-        return _stored(ending, last=True) + struct.pack("<II", *sums)
+    parts: tuple[bytes, ...]
+    size: int
+    sums: tuple[int, int] | None
+    whole: bytes | None = None
+
+    def joined(self) -> Self:
+        """With a copy in one piece, as it goes out when no schema is missing. That is faster."""
+        whole = b"".join([*self.parts, _finish(_NOTHING_MISSING, self.sums)])
+        return self._replace(parts=(), whole=whole)
+
+    def chunks(self, ending: bytes) -> tuple[int, Iterable[bytes | memoryview]]:
+        """The length of the finished body, and its bytes."""
+        if self.whole and ending is _NOTHING_MISSING:
+            return len(self.whole), (self.whole,)
+        last = _finish(ending, self.sums)
+        if self.whole:
+            return self.size + len(last), (memoryview(self.whole)[: self.size], last)
+        return self.size + len(last), _in_chunks([*self.parts, last])
 
 
 def ending_for(missing_schemas: Sequence[str]) -> bytes:
@@ -55,7 +69,7 @@ def ending_for(missing_schemas: Sequence[str]) -> bytes:
 
 def encode_body(answer: Snapshot, *, gzip: bool) -> Body:
     plain = _without_ending(answer)
-    return _join([Piece.of(plain) if gzip else Piece(plain, b"")], gzip)
+    return _join([Piece.of(plain) if gzip else Piece(plain, b"")], gzip).joined()
 
 
 def splice_body(envelope: Snapshot, documents: Iterable[Piece], *, gzip: bool) -> Body:
@@ -77,13 +91,28 @@ def _without_ending(answer: Snapshot) -> bytes:
 
 
 def _join(pieces: Sequence[Piece], gzip: bool) -> Body:
-    size = sum(len(piece.plain) for piece in pieces)
-    if not gzip:
-        return Body(b"".join([piece.plain for piece in pieces]), False, 0, size)
-    checksum = 0
-    for piece in pieces:
-        checksum = zlib.crc32(piece.plain, checksum)
-    return Body(b"".join([_GZIP_HEADER, *(p.deflated for p in pieces)]), True, checksum, size)
+    parts, sums = [piece.plain for piece in pieces], None
+    if gzip:
+        sums = reduce(lambda crc, part: zlib.crc32(part, crc), parts, 0), sum(map(len, parts))
+        parts = [_GZIP_HEADER, *(piece.deflated for piece in pieces)]
+    return Body(tuple(parts), sum(map(len, parts)), sums)
+
+
+def _in_chunks(parts: list[bytes]) -> Iterator[bytes]:
+    """Joined only as they are sent, so a slow reader keeps no copy of the whole alive."""
+    start = size = 0
+    for end, part in enumerate(parts, 1):
+        size += len(part)
+        if size >= _CHUNK_BYTES or end == len(parts):
+            yield b"".join(parts[start:end])
+            start, size = end, 0
+
+
+def _finish(ending: bytes, sums: tuple[int, int] | None) -> bytes:
+    if sums is None:
+        return ending
+    trailer = struct.pack("<II", zlib.crc32(ending, sums[0]), (sums[1] + len(ending)) & 0xFFFFFFFF)
+    return _stored(ending, last=True) + trailer
 
 
 def _literal(plain: bytes) -> Piece:

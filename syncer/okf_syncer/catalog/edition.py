@@ -21,6 +21,7 @@ from okf_syncer.settings.model import BundleSettings
 Selectors = tuple[str, ...] | None
 
 _AVERAGE_RUN = 32
+_GENERAL = ""
 
 
 class Entry(msgspec.Struct, frozen=True, gc=False):
@@ -59,14 +60,14 @@ class Edition:
     @cached_property
     def fullest_selection(self) -> tuple[int, int]:
         """About the most bytes, and the most documents, that a request for one schema gets."""
-        sizes, counts = Counter[str | None](), Counter[str | None]()
+        sizes, counts = Counter[str](), Counter[str]()
         for entries, piece in self.scoped_runs:
-            for schema in set(entries[0].schemas) or {None}:
+            for schema in set(entries[0].schemas) or {_GENERAL}:
                 sizes[schema] += len(piece.plain)
                 counts[schema] += len(entries)
         return (
-            sizes.pop(None, 0) + max(sizes.values(), default=0),
-            counts.pop(None, 0) + max(counts.values(), default=0),
+            sizes.pop(_GENERAL, 0) + max(sizes.values(), default=0),
+            counts.pop(_GENERAL, 0) + max(counts.values(), default=0),
         )
 
     def snapshot(self, selectors: Selectors) -> Snapshot:

@@ -1,5 +1,6 @@
 """Remembers which documents recent revisions held, so that deltas can be made from them."""
 
+import contextlib
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -29,7 +30,8 @@ class History:
     """Holds no document text. A forgotten revision only means a full answer."""
 
     def __init__(self, capacity: Limits) -> None:
-        room = max(8 * _MIB, _MIN_EDITIONS * capacity.max_documents * _BYTES_PER_ENTRY)
+        wanted = _MIN_EDITIONS * capacity.max_documents * _BYTES_PER_ENTRY
+        room = min(max(wanted, 8 * _MIB), 64 * _MIB)
         self._editions = LRUCache[str, tuple[Entry, ...]](
             room, lambda entries: _BYTES_PER_RECORD + len(entries) * _BYTES_PER_ENTRY
         )
@@ -38,7 +40,8 @@ class History:
         )
 
     def add_edition(self, edition: Edition) -> None:
-        self._editions[edition.full.revision] = edition.entries
+        with contextlib.suppress(ValueError):  # It is larger than all the room there is.
+            self._editions[edition.full.revision] = edition.entries
 
     def add_selection(self, revision: str, edition: Edition, selectors: Selectors) -> None:
         self._selections[revision] = (edition.full.revision, selectors)

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import os
 import threading
 from pathlib import Path
 
@@ -34,6 +35,10 @@ class Keeper:
         self._on_disk: _Stored | None = None
         self._writing: concurrent.futures.Future[None] | None = None
         self.failing = False
+
+    @property
+    def has_copy(self) -> bool:
+        return os.path.exists(self._store.path)  # noqa: PTH110 - Path.exists can raise
 
     def load(self) -> Edition | None:
         """Blocks. What was stored must pass today's limits and rules like anything else."""

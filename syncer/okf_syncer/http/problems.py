@@ -1,17 +1,17 @@
 """Errors as RFC 9457 problem documents."""
 
-import traceback
 from http import HTTPStatus
-from typing import Any
 
-from litestar import Request, Response
+from litestar import Response
 from litestar.exceptions import HTTPException
 from litestar.openapi.datastructures import ResponseSpec
+from litestar.types import Receive
 
 from okf_schemas.errors import OkfError
 from okf_schemas.limits import TOO_LARGE, TOO_MANY_DOCUMENTS
 from okf_schemas.logs import EventLogger
 from okf_schemas.snapshot import ProblemDetails
+from okf_syncer.health import crash_fields
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -45,8 +45,7 @@ def describe(error: Exception) -> ProblemDetails:
         malformed = ("invalid_request", "The request is malformed. See /schema/openapi.json.")
         code, detail = _FROM_LITESTAR.get(error.status_code, malformed)
     else:
-        place = "".join(traceback.format_tb(error.__traceback__))
-        _log.error("request.crashed", type=type(error).__name__, traceback=place)
+        _log.error("request.crashed", **crash_fields(error))
         code, detail = "internal_error", "The syncer failed unexpectedly. See its log."
     status = HTTPStatus(STATUS_BY_CODE[code])
     return ProblemDetails(title=status.phrase, status=status.value, code=code, detail=detail)
@@ -78,13 +77,13 @@ def documented(*statuses: int) -> dict[int, ResponseSpec]:
     }
 
 
-async def read_body(request: Request[Any, Any, Any], limit: int) -> bytes:
+async def read_body(receive: Receive, limit: int) -> bytes:
     """Litestar's own reader takes a caller that hangs up for a fault of the server."""
-    body = bytearray()
-    while (message := await request.receive())["type"] == "http.request":
-        body += message["body"]
-        if len(body) > limit:
+    chunks, size = [], 0
+    while (message := await receive())["type"] == "http.request":
+        chunks.append(message["body"])
+        if (size := size + len(chunks[-1])) > limit:
             raise OkfError("request_too_large", f"The request is over {limit} bytes. Send less.")
         if not message.get("more_body"):
-            return bytes(body)
+            return b"".join(chunks)
     raise OkfError("invalid_request", "The request ended early. Send it again.")

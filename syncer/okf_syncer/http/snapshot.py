@@ -1,14 +1,13 @@
 """`POST /knowledge/snapshot`."""
 
-import functools
 import re
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
+from urllib.parse import parse_qsl
 
 import msgspec
-from litestar import Request, post
+from litestar import post
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import spec
 from litestar.openapi.datastructures import ResponseSpec
@@ -32,15 +31,15 @@ from okf_syncer.service import Service
 
 _DECODER = msgspec.json.Decoder(SnapshotRequest)
 _HEAD = freshness.HEADER.encode()
-_PLAIN = ((b"content-type", b"application/json"), (b"cache-control", b"no-store"))
-_GZIP = (*_PLAIN, (b"content-encoding", b"gzip"))
+_JSON = (b"content-type", b"application/json")
+_GZIP = (b"content-encoding", b"gzip")
 _UNFINISHED = (RECHECK_HEADER.encode(), RECHECK_UNFINISHED.encode())
 _REFUSED = re.compile(rb"\s*q=0(\.0*)?\s*")
-# Below this, one write is cheaper than two; above it, the shared bytes are not copied.
-_JOIN_BELOW_BYTES = 32 * 1024
 
 
 def snapshot_route(service: Service, access: Access) -> HTTPRouteHandler:
+    endpoint = _Endpoint(service, access)
+
     @post(
         SNAPSHOT_PATH,
         status_code=200,
@@ -51,39 +50,56 @@ def snapshot_route(service: Service, access: Access) -> HTTPRouteHandler:
             **documented(400, 401, 404, 413, 422, 503),
         },
     )
-    async def snapshot(request: Request[Any, Any, Any]) -> ASGIApp:
-        arrived = time.monotonic()
-        headers = dict(request.scope["headers"])
-        readable = access.grant(headers).content
-        asked = _decode(await read_body(request, limits.MAX_REQUEST_BYTES))
-        name = asked.bundle or _bundle_in_query(request) or DEFAULT_BUNDLE
-        require_bundle(name, readable)
-        poller = service.pollers[name]
-        feed, gzip = poller.feed, _accepts_gzip(headers.get(b"accept-encoding", b""))
-        extra = list(_GZIP if gzip else _PLAIN)
-
-        hold_until = arrived + min(asked.wait or 0, limits.MAX_WAIT_SECONDS)
-        if asked.recheck and not await poller.recheck():
-            extra.append(_UNFINISHED)
-            hold_until = arrived
-        served, answer = await _answer(feed, asked, gzip)
-        while answer.kind == "unchanged" and not feed.closing and hold_until > time.monotonic():
-            # Content that arrived while the answer was being made has woken nobody.
-            if served is feed.served:
-                if not await feed.hold(hold_until - time.monotonic(), request.receive):
-                    break
-                # The token may have been withdrawn meanwhile.
-                require_bundle(name, access.grant(headers).content)
-            served, answer = await _answer(feed, asked, gzip)
-
-        size = len(answer.start) + len(answer.end)
-        head = served.sighting.to_header(arrived=arrived, now=time.monotonic())
-        extra += ((_HEAD, head.encode()), (b"content-length", b"%d" % size))
-        feed.answer_counts[answer.kind] += 1
-        feed.bytes_sent += size
-        return functools.partial(_send, answer, extra)
+    async def snapshot() -> ASGIApp:
+        return endpoint.respond
 
     return snapshot
+
+
+@dataclass
+class _Endpoint:
+    """Speaks ASGI itself: request and response objects would cost more than the answer does."""
+
+    service: Service
+    access: Access
+
+    async def respond(self, scope: Scope, receive: Receive, send: Send) -> None:
+        arrived = time.monotonic()
+        headers = dict(scope["headers"])
+        readable = self.access.grant(headers).content
+        asked = _decode(await read_body(receive, limits.MAX_REQUEST_BYTES))
+        name = asked.bundle or _bundle_in_query(scope["query_string"]) or DEFAULT_BUNDLE
+        require_bundle(name, readable)
+        poller = self.service.pollers[name]
+        feed, gzip = poller.feed, _accepts_gzip(headers.get(b"accept-encoding", b""))
+
+        finished = not asked.recheck or await poller.recheck()
+        served, answer = await _answer(feed, asked, gzip)
+        if asked.wait and finished:
+            until = arrived + min(asked.wait, limits.MAX_WAIT_SECONDS)
+            while answer.kind == "unchanged" and not feed.closing and until > time.monotonic():
+                # Content that arrived while the answer was being made has woken nobody.
+                if served is feed.served and not await feed.hold(until - time.monotonic(), receive):
+                    return
+                # The token may have been withdrawn meanwhile.
+                require_bundle(name, self.access.grant(headers).content)
+                served, answer = await _answer(feed, asked, gzip)
+
+        size = answer.size
+        feed.answer_counts[answer.kind] += 1
+        feed.bytes_sent += size
+        head = served.sighting.to_header(arrived=arrived, now=time.monotonic())
+        fields = [_JSON, (_HEAD, head.encode()), (b"content-length", b"%d" % size)]
+        if gzip:
+            fields.append(_GZIP)
+        if not finished:
+            fields.append(_UNFINISHED)
+        await send({"type": "http.response.start", "status": 200, "headers": fields})
+        for chunk in answer.chunks:
+            size -= len(chunk)
+            # It may be a view of shared bytes, which uvicorn writes without a copy.
+            body = cast("bytes", chunk)
+            await send({"type": "http.response.body", "body": body, "more_body": size > 0})
 
 
 def require_bundle(name: str, readable: frozenset[str]) -> None:
@@ -117,18 +133,6 @@ def _unavailable(feed: Feed) -> OkfError:
     return OkfError("not_ready", f"The bundle has no content yet. {cause}")
 
 
-async def _send(
-    answer: Answer, headers: Iterable[tuple[bytes, bytes]], _: Scope, __: Receive, send: Send
-) -> None:
-    await send({"type": "http.response.start", "status": 200, "headers": headers})
-    if len(answer.start) < _JOIN_BELOW_BYTES:
-        last = answer.start + answer.end
-    else:
-        await send({"type": "http.response.body", "body": answer.start, "more_body": True})
-        last = answer.end
-    await send({"type": "http.response.body", "body": last, "more_body": False})
-
-
 def _decode(body: bytes) -> SnapshotRequest:
     try:
         asked = _DECODER.decode(body.strip() or b"{}")
@@ -155,8 +159,8 @@ def _decode(body: bytes) -> SnapshotRequest:
     return asked
 
 
-def _bundle_in_query(request: Request[Any, Any, Any]) -> str | None:
-    return request.query_params.get("bundle") if request.scope["query_string"] else None
+def _bundle_in_query(query: bytes) -> str | None:
+    return dict(parse_qsl(query.decode("latin-1"))).get("bundle") if query else None
 
 
 def _accepts_gzip(header: bytes) -> bool:

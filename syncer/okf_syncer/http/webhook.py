@@ -71,7 +71,7 @@ def webhook_route(service: Service, secret: Secret) -> HTTPRouteHandler:
         keys = [key for key in current if key.startswith(SIGNING_PREFIX)]
         event = None
         if has_token or (keys and "webhook-signature" in headers):
-            body = await read_body(request, MAX_PAYLOAD_BYTES)
+            body = await read_body(request.receive, MAX_PAYLOAD_BYTES)
             arguments = (body, headers, None if has_token else keys)
             quick = len(body) <= _QUICK_PAYLOAD_BYTES
             event = _read(*arguments) if quick else await asyncio.to_thread(_read, *arguments)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from okf_schemas.bundle import Bundle, collect_bundle
+from okf_schemas.bundle import Bundle, collect_bundle, printable_path
 from okf_schemas.document import DocumentFile
 from okf_schemas.errors import Problem
 from okf_schemas.folder import Listing, list_folder, read_listing
@@ -83,7 +83,7 @@ class DirectoryUpstream(Upstream):
         return _Scan(listing, {path: _stamp(place) for path, place in listing.files.items()}, now)
 
     def _read_changed(self, scan: _Scan) -> list[Problem]:
-        sizes = [(path, stamp.size) for path, stamp in scan.stamps.items()]
+        sizes = [(printable_path(path), stamp.size) for path, stamp in scan.stamps.items()]
         self._bundle.capacity.check_count(len(sizes))
         self._bundle.capacity.check_size(sum(size for _, size in sizes), sizes, at_least=True)
 

@@ -110,7 +110,6 @@ _LIGHT = frozenset(
 
 
 _ALSO_NOUNS = _WHOLE | frozenset(words_of("하자 인지 도 만 과 적 들 함 해"))
-_TOPIC_MARKERS = frozenset(words_of("은 는 의 이란"))
 _SURE_ENDINGS = frozenset("은는을를에")
 
 
@@ -131,7 +130,7 @@ def korean_words(written: str) -> list[Word]:
         return [(stem, Role.PLAIN), (written, Role.WHOLE)]
     if ending not in _NOUN_ENDINGS or (cut == 1 and ending in _NOUN_VERBS):
         return [(stem, Role.VERB)]
-    return [(stem, Role.TOPIC if ending in _TOPIC_MARKERS else Role.PLAIN)]
+    return [(stem, Role.PLAIN)]
 
 
 def _ending_starts(word: str) -> int:

@@ -7,10 +7,9 @@ class Role:
     """How much a word says about the topic. Plain integers, since enums are slow to look up."""
 
     PLAIN: Final = 0
-    TOPIC: Final = 1  # Korean marks what a sentence is about with a particle.
-    WHOLE: Final = 2  # Another reading of the words before it, such as an identifier in one piece.
-    VERB: Final = 3
-    LIGHT: Final = 4  # Has a sense of its own, but is seldom what a question is about.
+    WHOLE: Final = 1  # Another reading of the words before it, such as an identifier in one piece.
+    VERB: Final = 2
+    LIGHT: Final = 3  # Has a sense of its own, but is seldom what a question is about.
 
 
 Word: TypeAlias = tuple[str, int]

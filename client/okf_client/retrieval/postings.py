@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from okf_client.retrieval import fields
-from okf_client.retrieval.terms import KIND_SHIFT, KIND_WEIGHTS, PREFIX, TERM_BITS
+from okf_client.retrieval.terms import BIGRAM, KIND_SHIFT, KIND_WEIGHTS, PREFIX, TERM_BITS
 
 Array: TypeAlias = NDArray[Any]
 
@@ -22,8 +22,10 @@ WEIGHT_UNIT = 1 / 1024
 _SATURATION = 1.6
 _LENGTH_EFFECT = 0.75
 _PRESENCE = 0.3
+# Korean ranks better when length counts for less.
+_BIGRAM_LENGTH_POWER = 0.6
 _MAX_LENGTH_NORM = 1000
-_COMMON_SHARE = 0.33
+_COMMON_SHARE = 0.5
 _SMALL_BUNDLE = 50
 # Merging this many postings at a time bounds its memory, and how long the GIL is held.
 _SLICE_POSTINGS = 60_000
@@ -138,7 +140,8 @@ class _Weigher:
         self._kind_weights = (np.array(KIND_WEIGHTS) / WEIGHT_UNIT).astype(np.float32)
         relative = lengths / max(lengths.mean(), 1) if len(lengths) else lengths
         norms = np.minimum(1 - _LENGTH_EFFECT + _LENGTH_EFFECT * relative, _MAX_LENGTH_NORM)
-        self._per_mention = (1 / norms).astype(np.float32).repeat(2)
+        both = np.concatenate([1 / norms, norms**-_BIGRAM_LENGTH_POWER])
+        self._per_mention = both.astype(np.float32).repeat(2)
         in_body = np.arange(2 * fields.OPENING)
         self._mentions = fields.COUNTS[in_body & fields.COUNT_MASK]
         self._mentions[fields.OPENING :] += fields.OPENING_BOOST
@@ -154,7 +157,10 @@ class _Weigher:
         scale[muted(terms, holders, self._documents)] = 0
 
         mentions = self._mentions.take(marks & (len(self._mentions) - 1))
-        mentions *= self._per_mention.take(rows["cell"])
+        cells = rows["cell"].astype(np.intp)
+        low, high = np.append(starts, len(rows))[terms.searchsorted([BIGRAM, PREFIX])]
+        cells[low:high] += 2 * self._documents
+        mentions *= self._per_mention.take(cells)
         mentions += self._boosts.take(marks // fields.HEADING.flag)
         # As in BM25+, being there at all counts, or no match in a very long page would.
         weights = (_SATURATION + 1) * mentions / (mentions + _SATURATION) + _PRESENCE

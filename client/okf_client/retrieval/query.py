@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise, repeat
+from itertools import pairwise
 from typing import NamedTuple
 
 from okf_client.retrieval.analysis import Analyzer, chunks
@@ -16,10 +16,12 @@ MAX_HINTS = 8
 HINT_WEIGHT = 0.5
 
 # Every share is a short binary fraction. Sums are then exact in any order, so equal documents tie.
-# By role: plain, topic, whole, verb, light.
-_ROLE_WEIGHTS = [1.0, 1.25, 0.5, 0.75, 0.5]
+# By role: plain, whole, verb, light.
+_ROLE_WEIGHTS = [1.0, 0.5, 0.75, 0.5]
 _STORY_WEIGHT = 0.5
 _PARTICLES = frozenset([b"on", b"in", b"up", b"out", b"off", b"over", b"down", b"back"])
+_PREDICATE_WEIGHT = 0.8125
+_HANGUL_LEAD_BYTES = b"\xea\xeb\xec\xed"
 _FEW_WORDS = 3
 _SHORT_CHARS = 1000
 _REMEMBERED_CHUNKS = 2048
@@ -106,7 +108,11 @@ class QueryReader:
         if len(text) > _SHORT_CHARS:
             return _pasted_parts(found, share)
         short = not found or len(max(found, key=len)) <= _REMEMBERED_BYTES
-        each = [*map(self._remembered if short else _weigh_chunk, found, repeat(share))]
+        shares = [share] * len(found)
+        if len(found) > 2 and found[-1][0] in _HANGUL_LEAD_BYTES:
+            # Korean names its subject first, and ends on what is asked or done.
+            shares[-(len(found) // 2) :] = [share * _PREDICATE_WEIGHT] * (len(found) // 2)
+        each = [*map(self._remembered if short else _weigh_chunk, found, shares)]
         parts = [*filter(None, each)]
         # Neighbours may spell one word: "roll back" should find "rollback".
         few = len(parts) <= _FEW_WORDS

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from okf_client.retrieval import fields, terms
+from okf_client.retrieval.abstention import Abstention
 from okf_client.retrieval.analysis import exact_form
 from okf_client.retrieval.lookup import Lookup, Matches
 from okf_client.retrieval.phrases import Phrasebook, negative_query, stands_in, topic_terms
@@ -26,11 +27,11 @@ from okf_client.retrieval.query import Query, Weighed, weigh
 from okf_client.retrieval.scores import Findings, Scores
 from okf_schemas.document import Document
 
-_CONTENDING = 0.85
+_CONTENDING = 0.9
 _MOST_CONTENDERS = 50
 _PASSAGE_WEIGHT = 0.4
 _LONG_PASSAGE_PENALTY = 0.25
-_TITLE_WEIGHT = 0.5
+_TITLE_WEIGHT = 0.45
 _SYNONYM_WEIGHT = 0.625
 _MAX_NAME_CHARS = 200
 _LITERAL_CANDIDATES = 100
@@ -51,6 +52,7 @@ class Scorer:
         self.lookup = Lookup(postings, len(documents))
         self.phrasebook = phrasebook
         self._documents = documents
+        self._abstention = Abstention(self.lookup, len(documents))
         labels = {name: label for label, name in enumerate(dict.fromkeys(sources))}
         self._sources = np.array([labels[name] for name in sources], np.intp)
         self._title_scales = _TITLE_WEIGHT / np.maximum(title_weights, 1) ** 2
@@ -64,6 +66,7 @@ class Scorer:
         matched = np.zeros(len(self._documents))
         matched[matches.numbers] = WEIGHT_UNIT
         findings = Findings(query, self.lookup, matches, matched)
+        off_topic = False
         if legacy:
             values = self._points(matches, query.main)
             for main, more, in_source in self._synonyms(findings):
@@ -74,7 +77,10 @@ class Scorer:
                     matches = _extended(matches, more, in_source)
             values = self._bm25(matches)
             values *= matched
-            self._add_passages(values, matches)
+            best = int(values.argmax()) if len(values) else 0
+            if len(values) and (top := values.item(best)):
+                off_topic = self._abstention.applies(findings, best, top)
+                self._add_passages(values, matches, top)
 
         pinned: dict[int, int] = {}
         blocked: frozenset[int] = frozenset()
@@ -89,6 +95,8 @@ class Scorer:
             # In steps large enough that the stronger field wins among the pinned too.
             step = 2 if legacy else values.max() / 4 + 1
             values[[*pinned]] += np.array([*pinned.values()]) * step
+        elif off_topic:
+            values[:] = 0
         if blocked:
             values[[*blocked]] = 0
         if legacy:
@@ -133,11 +141,9 @@ class Scorer:
             query.parts[:0] = parts
             yield main, more, in_source
 
-    def _add_passages(self, values: Array, matches: Matches) -> None:
+    def _add_passages(self, values: Array, matches: Matches, top: float) -> None:
         """Where the lead is narrow, favour the documents whose matches stand in one passage."""
-        if not matches.real and not values.any():
-            return
-        leading = values >= values[values.argmax()] * _CONTENDING
+        leading = values >= top * _CONTENDING
         leaders = leading.nonzero()[0][:_MOST_CONTENDERS]
         if len(leaders) < 2:
             return

@@ -19,7 +19,7 @@ CHARACTER: Final = 5 << KIND_SHIFT
 PAIR: Final = 6 << KIND_SHIFT
 EXACT: Final = 7 << KIND_SHIFT
 
-KIND_WEIGHTS = [1.0, 0.5, 0.3, 0.3, 0.2, 0.3, 0.45, 0.0]
+KIND_WEIGHTS = [1.0, 0.7, 0.3, 0.3, 0.2, 0.45, 0.45, 0.0]
 
 _PRIME = 2**37 - 25
 _SCRAMBLE = 84_941_944_619

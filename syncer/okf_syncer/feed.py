@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import random
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -15,10 +16,14 @@ from okf_syncer.catalog.answers import Answers
 from okf_syncer.catalog.edition import Edition
 from okf_syncer.catalog.history import History
 from okf_syncer.settings.model import BundleSettings
+from okf_syncer.upstreams.base import UpstreamError
 
 MAX_AGENTS = 2000
 AGENT_MEMORY_SECONDS = 3600
+# How long a replica that is cut off from its upstream keeps an agent from trying another.
+BRIEF_HOLD_SECONDS = 3.0
 
+_RECONNECTS_PER_SECOND = 500
 _MAX_LABEL_CHARS = 100
 
 
@@ -63,6 +68,12 @@ class Feed:
         return len(self._waiting)
 
     @property
+    def cut_off(self) -> bool:
+        """Whether another replica may know better. A refused commit is refused by all alike."""
+        unconfirmed = not (self.error or (self.served and self.served.sighting.confirmed))
+        return unconfirmed or isinstance(self.error, UpstreamError)
+
+    @property
     def behind_seconds(self) -> float:
         """Since the served content was last seen to be the newest, or else since start-up."""
         confirmed = self.served.sighting.ended if self.served else self._started
@@ -83,12 +94,19 @@ class Feed:
         self.served = Served(answers, sighting)
         self._release()
 
+    def note_error(self, error: OkfError | None) -> None:
+        was_cut_off, self.error = self.cut_off, error
+        if self.cut_off and not was_cut_off:
+            self._release(within=self._brief_hold())
+
     def close(self) -> None:
         self.closing = True
         self._release()
 
     async def hold(self, seconds: float, hang_up: Callable[[], Awaitable[object]]) -> bool:
         """Wait for new content, shutdown or the time to pass. False if the caller hung up first."""
+        if self.cut_off:
+            seconds = min(seconds, self._brief_hold())
         # Waking a request by moving its timeout forward saves a second task for every agent.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds) as timeout:
@@ -113,7 +131,12 @@ class Feed:
         since = time.time() - AGENT_MEMORY_SECONDS
         return [item for item in reversed(self._visits.items()) if item[1].time > since]
 
-    def _release(self) -> None:
+    def _brief_hold(self) -> float:
+        """Longer for a large fleet, which during a GitLab outage reconnects after every hold."""
+        return max(BRIEF_HOLD_SECONDS, len(self._waiting) / _RECONNECTS_PER_SECOND)
+
+    def _release(self, within: float = 0) -> None:
+        now = asyncio.get_running_loop().time()
         for timeout in self._waiting:
             if not timeout.expired():
-                timeout.reschedule(0)
+                timeout.reschedule(min(now + within * random.random(), timeout.when() or now))

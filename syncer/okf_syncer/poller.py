@@ -126,7 +126,8 @@ class Poller:
         self._warned = warnings
 
     def _record(self, result: str, error: OkfError | None, began: float) -> None:
-        before, self.feed.error = self.feed.error, error
+        before = self.feed.error
+        self.feed.note_error(error)
         self.last_attempt = time.time()
         self.look_counts[result] += 1
         self.look_seconds += time.monotonic() - began

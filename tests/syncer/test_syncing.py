@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from okf_schemas.freshness import HEADER, Sighting, may_be_older
+from okf_syncer import feed
 from okf_syncer.catalog.keeper import Keeper
 from okf_syncer.settings import load_settings
 from tests.support.files import page
@@ -136,6 +137,25 @@ def test_a_cut_off_replica_can_be_told_from_a_current_one(gitlab, project, serve
     current.wait_for_commit(project.commit({"c.md": "New"}))
     assert may_be_older(sighting(lagging), sighting(current))
     eventually(lambda: not may_be_older(sighting(current), sighting(lagging)))
+
+
+def test_a_cut_off_replica_lets_its_agents_go(gitlab, project, serve, monkeypatch):
+    monkeypatch.setattr(feed, "BRIEF_HOLD_SECONDS", 0.1)
+    syncer = serve(gitlab.variables(), SYNCER_MAX_DOCUMENTS=2)
+    held = syncer.snapshot()["revision"]
+    with ThreadPoolExecutor() as pool:
+        earlier = pool.submit(syncer.post, have=held, wait=55)
+        eventually(lambda: syncer.metric("waiting_requests"))
+        # Every replica refuses this commit, so there is nowhere better to go.
+        project.commit({"c.md": "One too many"})
+        wait_for_error(syncer, "too_many_documents")
+        assert "connection" not in syncer.post(have=held, wait=0.3).headers
+        assert not earlier.done()
+
+        gitlab.fail(500)
+        responses = [earlier.result(20), pool.submit(syncer.post, have=held, wait=55).result(20)]
+    for response in responses:
+        assert (response.json()["kind"], response.headers["connection"]) == ("unchanged", "close")
 
 
 def test_content_survives_a_restart_but_is_unconfirmed(gitlab, project, serve):

@@ -33,6 +33,7 @@ _DECODER = msgspec.json.Decoder(SnapshotRequest)
 _HEAD = freshness.HEADER.encode()
 _JSON = (b"content-type", b"application/json")
 _GZIP = (b"content-encoding", b"gzip")
+_CLOSE = (b"connection", b"close")
 _UNFINISHED = (RECHECK_HEADER.encode(), RECHECK_UNFINISHED.encode())
 _REFUSED = re.compile(rb"\s*q=0(\.0*)?\s*")
 
@@ -84,6 +85,8 @@ class _Endpoint:
                 # The token may have been withdrawn meanwhile.
                 require_bundle(name, self.access.grant(headers).content)
                 served, answer = await _answer(feed, asked, gzip)
+                if feed.cut_off:
+                    break
 
         size = answer.size
         feed.answer_counts[answer.kind] += 1
@@ -92,6 +95,9 @@ class _Endpoint:
         fields = [_JSON, (_HEAD, head.encode()), (b"content-length", b"%d" % size)]
         if gzip:
             fields.append(_GZIP)
+        if feed.cut_off:
+            # A balancer of connections would otherwise leave the agent here for good.
+            fields.append(_CLOSE)
         if not finished:
             fields.append(_UNFINISHED)
         await send({"type": "http.response.start", "status": 200, "headers": fields})

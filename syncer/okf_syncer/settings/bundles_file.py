@@ -115,7 +115,7 @@ def _parse(file: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise SettingError(
             f"the file is not valid TOML: {error}. Text goes in straight quotes, true and false "
-            "in lower case, and paths use / rather than \\."
+            "in lower case, paths use / rather than \\, and spaces are plain ones."
         ) from None
 
 

@@ -16,11 +16,11 @@ from okf_client.retrieval.terms import BIGRAM, main_terms
 # A small bundle lacks most words, so that their absence says nothing.
 _LEAST_DOCUMENTS = 100
 _LEAST_WORDS = 4
-_LEAST_SHARE = 0.45
+_LEAST_SHARE = 0.4
 # A long message has room for more than its topic.
 _MOST_WORDS_EXPECTED = 6
 # A Korean bigram scores with its syllables.
-_BIGRAM_WORTH = 1.4
+_BIGRAM_WORTH = 1.6
 _KEYWORDS = fields.TAG.flag | sum(f.flag for f in fields.FIELDS if f.flag >= fields.ALIAS.flag)
 
 
@@ -43,7 +43,7 @@ class Abstention:
         return value < _LEAST_SHARE * expected and not self._vouched_for(findings, best)
 
     def _vouched_for(self, findings: Findings, best: int) -> bool:
-        """A short question, a hint, a synonym, an author's keyword or an identifier: any will do."""
+        """A short question, a hint, a synonym, a keyword or an identifier: any will do."""
         query, matches = findings.query, findings.matches
         words = query.words
         if sum(role == Role.PLAIN for _, role in words) < _LEAST_WORDS:

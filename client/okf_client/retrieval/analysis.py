@@ -41,7 +41,10 @@ _NOT_IN_NAMES = bytes(b for b in range(128) if not (chr(b).isalnum() or b in b"+
 
 def chunks(text: str) -> list[bytes]:
     data = unicodedata.normalize("NFKC", text).encode(errors="replace")
-    data = _HTML_TAG.sub(b" ", _LINK_TARGET.sub(b" ", data))
+    if "](" in text:
+        data = _LINK_TARGET.sub(b" ", data)
+    if "<" in text:
+        data = _HTML_TAG.sub(b" ", data)
     # Backslashes go altogether, since Markdown writers escape the `_` and `-` in identifiers.
     return data.translate(_SPACES, b"\\").split()
 
@@ -61,8 +64,9 @@ class Analyzer:
     def words(self, chunk: bytes) -> list[Word]:
         chunk = chunk.strip(b"-_./:'")
         text = chunk.decode()
-        if (chunk.isalpha() and (chunk.islower() or chunk.istitle())) or chunk.isdigit():
-            return self.english.plain(text)
+        if chunk.isalnum():
+            simple = chunk.isalpha() and (chunk.islower() or chunk.istitle())
+            return self.english.plain(text) if simple else self.english.compound(text)
         if _is_hangul(text):
             return korean_words(text)
         words: list[Word] = []

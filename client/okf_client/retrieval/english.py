@@ -43,6 +43,7 @@ _BASE_FORMS = dict(
         "withdrawn:withdraw written:write wrote:write"
     )
 )
+_LISTED = _STOP | _LIGHT | _BASE_FORMS.keys()
 
 _CONTRACTION = re.compile(r"(?i)^(?:\w+n['’]t)$|['’](?:s|d|m|ll|re|ve)$")
 _SEGMENT = re.compile(r"[./:]+")
@@ -64,6 +65,8 @@ class English:
     def plain(self, written: str) -> list[Word]:
         """A word that has no parts."""
         word = written.lower()
+        if word not in _LISTED:
+            return [(self.stem(word), Role.PLAIN)]
         if word in _STOP and written not in _ACRONYMS:
             return []
         role = Role.LIGHT if word in _LIGHT else Role.PLAIN

@@ -179,7 +179,7 @@ def _invert(text: _Text, vocabulary: _Vocabulary) -> Batch:
         keys & ((1 << shift) - 1),
         document_of.take(np.concatenate([segment, named])).astype(np.uint16),
         np.concatenate([marks, flag_of.take(named).astype(np.uint16)]),
-        np.concatenate([places, np.zeros(len(named), np.uint32)]),
+        np.concatenate([places, np.zeros(len(named), np.uint16)]),
     )
     counted = (flag_of == _BODY) | (flag_of == fields.TITLE.flag)
     lengths = np.bincount(document_of, sizes * counted).astype(int).tolist()
@@ -197,7 +197,7 @@ def _locate(segment: Array, in_sequence: Array, flag_of: Array) -> tuple[Array, 
     # What the frontmatter says holds for every passage.
     everywhere = np.where(flag_of > fields.HEADING.flag, _EVERY_PASSAGE, 0)
     places = everywhere.take(segment) | in_body << position // passage_words.take(segment)
-    return marks.astype(np.uint16), places.astype(np.uint32), sizes
+    return marks.astype(np.uint16), places.astype(np.uint16), sizes
 
 
 def _collapse(found: Array, word: Array, numbers: Array, marks: Array, places: Array) -> Postings:

@@ -1,14 +1,14 @@
 """Fetches the rows of a query's terms."""
 
 from bisect import bisect_left
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from okf_client.retrieval.postings import Array, Postings, muted
 
 
-class Matches(NamedTuple):
+class Matches(msgspec.Struct, gc=False):
     """The arrays have one element for each term in each document that holds it.
 
     The first `real` elements are those of the main terms. The lists have one for each term.
@@ -30,22 +30,22 @@ class Matches(NamedTuple):
 class Lookup:
     def __init__(self, postings: Postings, documents: int) -> None:
         self.postings = postings
-        self._sizes = np.diff(postings.starts)
+        self._sizes = np.diff(postings.starts).astype(postings.rows.dtype["cell"])
         self._sizes[muted(postings.terms, self._sizes, documents)] = 0
         # A slice of a memory view costs a third of what a slice of an array does.
-        self._row_bytes = postings.rows.view(np.uint8).data
+        self._rows = postings.rows.data
         self._terms = postings.terms.data
 
     def matches(self, main: dict[int, float], side: dict[int, float]) -> Matches:
         terms, starts, rows, _ = self.postings
-        shares = main | side | main
+        shares = main | side
         wanted = np.fromiter(shares, np.int64, len(shares))
         places = terms.searchsorted(wanted)
         holders = self._sizes.take(places)
         holders[terms.take(places) != wanted] = 0
         lows, sizes = starts.take(places).tolist(), holders.tolist()
-        data, step = self._row_bytes, rows.itemsize
-        parts = [data[i * step : (i + n) * step] for i, n in zip(lows, sizes) if n]  # noqa: B905
+        view = self._rows
+        parts = [view[low : low + size] for low, size in zip(lows, sizes) if size]  # noqa: B905
         found = np.frombuffer(b"".join(parts), rows.dtype)
         weights = np.fromiter(shares.values(), np.float64, len(shares)).repeat(holders)
         weights *= found["weight"]

@@ -14,8 +14,8 @@ Array: TypeAlias = NDArray[Any]
 
 # A row's `places` has one bit for each passage of the body that holds the term. Its `cell` is
 # twice the document's number, plus 1 if the title holds the term, so one sum scores both.
-PASSAGES = 32
-PASSAGE_WORDS = 20
+PASSAGES = 16
+PASSAGE_WORDS = 32
 
 WEIGHT_UNIT = 1 / 1024
 
@@ -24,8 +24,9 @@ _LENGTH_EFFECT = 0.75
 _PRESENCE = 0.3
 # Korean ranks better when length counts for less.
 _BIGRAM_LENGTH_POWER = 0.6
-_MAX_LENGTH_NORM = 1000
-_COMMON_SHARE = 0.5
+# Past this, a page is a handbook of many topics, each as easy to find as in a shorter one.
+_MAX_LENGTH_NORM = 6
+_COMMON_SHARE = 0.4
 _SMALL_BUNDLE = 50
 # Merging this many postings at a time bounds its memory, and how long the GIL is held.
 _SLICE_POSTINGS = 60_000
@@ -55,7 +56,7 @@ class Run(NamedTuple):
 
 def row_type(documents: int) -> np.dtype[np.void]:
     cell = np.uint16 if documents <= 1 << 15 else np.uint32
-    return np.dtype([("places", "<u4"), ("weight", np.uint16), ("cell", cell)])
+    return np.dtype([("places", np.uint16), ("weight", np.uint16), ("cell", cell)])
 
 
 def rarity(holders: Array, documents: int) -> Array:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise
-from typing import NamedTuple
+
+import msgspec
 
 from okf_client.retrieval.analysis import Analyzer, chunks
 from okf_client.retrieval.lexicon import Role, Word
@@ -19,16 +19,16 @@ HINT_WEIGHT = 0.5
 # By role: plain, whole, verb, light.
 _ROLE_WEIGHTS = [1.0, 0.5, 0.75, 0.5]
 _STORY_WEIGHT = 0.5
-_PARTICLES = frozenset([b"on", b"in", b"up", b"out", b"off", b"over", b"down", b"back"])
+_PARTICLES = frozenset([b"up", b"out", b"off", b"over", b"down", b"back"])
 _PREDICATE_WEIGHT = 0.8125
 _HANGUL_LEAD_BYTES = b"\xea\xeb\xec\xed"
-_FEW_WORDS = 3
+_FEW_WORDS = 4
 _SHORT_CHARS = 1000
-_REMEMBERED_CHUNKS = 2048
+_REMEMBERED_CHUNKS = 1024
 _REMEMBERED_BYTES = 48
 
 
-class Weighed(NamedTuple):
+class Weighed(msgspec.Struct, gc=False):
     """The terms of a few words. `faint` holds the main terms of verbs and light words."""
 
     main: dict[int, float]
@@ -40,7 +40,7 @@ class Weighed(NamedTuple):
     share: float
 
 
-class Query(NamedTuple):
+class Query(msgspec.Struct, gc=False):
     """`main` holds the terms that make a real match, and `side` those that only add to one.
 
     `own` is the query without its hints. `parts` has those too, and is where the terms came from.
@@ -71,8 +71,8 @@ class QueryReader:
         query = self._read(text, 1.0)
         for hint in hints[:MAX_HINTS]:
             more = self._read(hint, HINT_WEIGHT)
-            main, side = more.main | query.main, more.side | query.side
-            query = query._replace(main=main, side=side, parts=more.parts + query.parts)
+            query.main, query.side = more.main | query.main, more.side | query.side
+            query.parts[:0] = more.parts
         return query
 
     def _read(self, text: str, weight: float) -> Query:
@@ -87,14 +87,14 @@ class QueryReader:
             share *= weight
             parts = self._parts(sentences, share)
             last_end = 0
-            for its_main, its_faint, its_side, start, end, _, _ in parts:
-                main |= its_main
-                side |= its_side
-                if its_faint:
-                    faint |= its_faint
-                if start and last_end:
-                    side[PAIR | last_end ^ start] = share
-                last_end = end
+            for part in parts:
+                main |= part.main
+                side |= part.side
+                if part.faint:
+                    faint |= part.faint
+                if last_end and part.start:
+                    side[PAIR | last_end ^ part.start] = share
+                last_end = part.end
             every_part += parts
         if _is_small_talk(text, every_part):
             return Query(text, {}, {}, (), [])
@@ -107,23 +107,31 @@ class QueryReader:
         found = chunks(text)
         if len(text) > _SHORT_CHARS:
             return _pasted_parts(found, share)
-        short = not found or len(max(found, key=len)) <= _REMEMBERED_BYTES
+        short = not found or max(map(len, found)) <= _REMEMBERED_BYTES
         shares = [share] * len(found)
         if len(found) > 2 and found[-1][0] in _HANGUL_LEAD_BYTES:
             # Korean names its subject first, and ends on what is asked or done.
             shares[-(len(found) // 2) :] = [share * _PREDICATE_WEIGHT] * (len(found) // 2)
         each = [*map(self._remembered if short else _weigh_chunk, found, shares)]
         parts = [*filter(None, each)]
-        # Neighbours may spell one word: "roll back" should find "rollback".
-        few = len(parts) <= _FEW_WORDS
+        few = len(found) <= _FEW_WORDS and text.isascii()
         if few or not _PARTICLES.isdisjoint(found):
-            for place, (left, right) in enumerate(pairwise(found)):
-                if (
-                    (each[place] and right in _PARTICLES and left.islower())
-                    or (few and each[place + 1] and (each[place] or left.lower() == b"on"))
-                ) and (both := (left + right).rstrip(b".:").lower()).isalnum():
-                    parts += filter(None, [self._remembered(both[:_REMEMBERED_BYTES], share, True)])
+            for place in range(1, len(found)):
+                if found[place] in _PARTICLES or few:
+                    parts += self._joined(found, each, place, share)
         return parts
+
+    def _joined(
+        self, found: list[bytes], each: list[Weighed | None], place: int, share: float
+    ) -> list[Weighed]:
+        """Two neighbours may spell one word: "roll back" should find "rollback"."""
+        left, right = found[place - 1].lower(), found[place].lower().rstrip(b".:")
+        both = left + right
+        if not (each[place - 1] or left == b"on") or not (each[place] or right in (b"in", b"on")):
+            return []
+        short = both.isalnum() and len(both) <= _REMEMBERED_BYTES
+        joined = self._remembered(both, share, True) if short else None
+        return [joined] if joined else []
 
 
 def weigh(words: Sequence[Word], share: float) -> Weighed:

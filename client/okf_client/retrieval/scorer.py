@@ -9,6 +9,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import msgspec
 import numpy as np
 
 from okf_client.retrieval import fields, terms
@@ -27,15 +28,16 @@ from okf_client.retrieval.query import Query, Weighed, weigh
 from okf_client.retrieval.scores import Findings, Scores
 from okf_schemas.document import Document
 
-_CONTENDING = 0.9
+_CONTENDING = 0.93
 _MOST_CONTENDERS = 50
 _PASSAGE_WEIGHT = 0.4
 _LONG_PASSAGE_PENALTY = 0.25
-_TITLE_WEIGHT = 0.45
+_TITLE_WEIGHT = 0.35
 _SYNONYM_WEIGHT = 0.625
 _MAX_NAME_CHARS = 200
 _LITERAL_CANDIDATES = 100
 _QUOTES = "\"'`“”‘’"
+_NONE: frozenset[int] = frozenset()
 _SYMBOL = re.compile(r"[\W_]")
 
 
@@ -83,7 +85,7 @@ class Scorer:
                 self._add_passages(values, matches, top)
 
         pinned: dict[int, int] = {}
-        blocked: frozenset[int] = frozenset()
+        blocked = _NONE
         if self.phrasebook.has_phrases:
             blocked = self._add_frontmatter(values, pinned, findings, legacy)
         if len(query.text) <= _MAX_NAME_CHARS:
@@ -102,7 +104,13 @@ class Scorer:
         if legacy:
             values = np.ceil(values.round(6))
             values[values < min_score] = 0
-        return Scores(values, frozenset(filter(values.item, pinned)), blocked, findings, legacy)
+        return Scores(
+            values,
+            frozenset(filter(values.item, pinned)) if pinned else _NONE,
+            blocked,
+            findings,
+            legacy,
+        )
 
     def _bm25(self, matches: Matches) -> Array:
         """Title words count for more the more of the title they make up."""
@@ -204,7 +212,8 @@ def _pin(
 
 
 def _extended(matches: Matches, more: Matches, in_source: Array) -> Matches:
-    return matches._replace(
+    return msgspec.structs.replace(
+        matches,
         rows=np.concatenate([matches.rows, more.rows]),
         cells=np.concatenate([matches.cells, more.cells]),
         weights=np.concatenate([matches.weights, more.weights * in_source.take(more.cells >> 1)]),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,19 +15,16 @@ from okf_client.retrieval.query import Query, weighted_stems
 _NEEDLES = 16
 
 
-class Findings:
+class Findings(msgspec.Struct, eq=False, gc=False):
     """Keeps what is needed to explain a score. The work is done only for the hits that are read."""
 
-    __slots__ = ("_lookup", "_marks", "_needles", "matched", "matches", "notes", "query")
-
-    def __init__(self, query: Query, lookup: Lookup, matches: Matches, matched: Array) -> None:
-        self.query = query
-        self.matches = matches
-        self.matched = matched
-        self.notes: dict[str, set[int]] = {}
-        self._lookup = lookup
-        self._marks: Array | None = None
-        self._needles: dict[str, float] | None = None
+    query: Query
+    lookup: Lookup
+    matches: Matches
+    matched: Array
+    notes: dict[str, set[int]] = msgspec.field(default_factory=dict)
+    _marks: Array | None = None
+    _needles: dict[str, float] | None = None
 
     def note(self, reason: str, numbers: Iterable[int]) -> None:
         self.notes.setdefault(reason, set()).update(numbers)
@@ -35,7 +33,7 @@ class Findings:
         if not self.matched[number]:
             return ()
         if self._marks is None:
-            self._marks = self._lookup.marks(self.matches)
+            self._marks = self.lookup.marks(self.matches)
         own = self.matches.numbers == number
         marks = int(np.bitwise_or.reduce(self._marks[own]))
         noted = [reason for reason, holders in self.notes.items() if number in holders]
@@ -63,7 +61,7 @@ class Findings:
                     # "policy" and "moving" do not contain their stems, "polici" and "move".
                     texts[term] = stem[:-1] if len(stem) > 3 and stem[-1] in "ie" else stem
                 shares[term] = share
-        sizes = self._lookup.matches(shares, {}).sizes
+        sizes = self.lookup.matches(shares, {}).sizes
         weights = rarity(np.array(sizes), len(self.matched)) * [*shares.values()]
         found = zip(weights.tolist(), shares, sizes, strict=True)
         best = sorted(((weight, term) for weight, term, size in found if size), reverse=True)

@@ -9,17 +9,17 @@ from typing import Final
 KIND_SHIFT: Final = 37
 TERM_BITS: Final = 40
 
-# Sharing one of the first two kinds is a real match. The next five only reorder real matches.
+# Sharing one of the first two kinds is a real match. The next four only reorder real matches.
 STEM: Final = 0 << KIND_SHIFT
 BIGRAM: Final = 1 << KIND_SHIFT
 PREFIX: Final = 2 << KIND_SHIFT
-FIRST_SYLLABLE: Final = 3 << KIND_SHIFT
-FIRST_BIGRAM: Final = 4 << KIND_SHIFT
-CHARACTER: Final = 5 << KIND_SHIFT
-PAIR: Final = 6 << KIND_SHIFT
-EXACT: Final = 7 << KIND_SHIFT
+FIRST_BIGRAM: Final = 3 << KIND_SHIFT
+CHARACTER: Final = 4 << KIND_SHIFT
+PAIR: Final = 5 << KIND_SHIFT
+EXACT: Final = 6 << KIND_SHIFT
 
-KIND_WEIGHTS = [1.0, 0.7, 0.3, 0.3, 0.2, 0.45, 0.45, 0.0]
+# In the order above. An exact name is not weighed: it pins its document.
+KIND_WEIGHTS = [1.0, 0.7, 0.3, 0.3, 0.6, 0.45, 0.0]
 
 _PRIME = 2**37 - 25
 _SCRAMBLE = 84_941_944_619
@@ -48,7 +48,6 @@ def terms_of(stem: str) -> tuple[list[int], list[int], int, int]:
         last = code
     if not "가" <= stem < "\ud7a4":
         return (main, side, 0, 0) if main else (side, [], 0, 0)
-    side.append(FIRST_SYLLABLE | first)
     if main:
         side.append(main[0] ^ BIGRAM | FIRST_BIGRAM)
     return main or [_hashed(stem)], side, first, last << _CHARACTER_BITS

@@ -7,9 +7,7 @@ from typing import Any
 def data_of(part: Any) -> Any:
     """The JSON data that `part` carries, or None for a text or file part."""
     if _is_protobuf(part):
-        from google.protobuf.json_format import MessageToDict
-
-        return MessageToDict(part.data) if part.HasField("data") else None
+        return _plain(part.data)
     if isinstance(part, Mapping):
         return part if "schema" in part else part.get("data")
     return getattr(getattr(part, "root", part), "data", None)
@@ -24,6 +22,19 @@ def schema_of(part: Any) -> str | None:
         data = data_of(part)
         schema = data.get("schema") if isinstance(data, Mapping) else None
     return schema if schema and isinstance(schema, str) else None
+
+
+def _plain(value: Any) -> Any:
+    """A protobuf `Value` as JSON data. MessageToDict is slower, and one NaN makes it raise."""
+    match value.WhichOneof("kind"):
+        case "struct_value":
+            return {key: _plain(item) for key, item in value.struct_value.fields.items()}
+        case "list_value":
+            return [_plain(item) for item in value.list_value.values]
+        case None | "null_value":
+            return None
+        case kind:
+            return getattr(value, kind)
 
 
 def _is_protobuf(part: Any) -> bool:

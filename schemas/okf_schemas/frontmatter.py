@@ -50,7 +50,7 @@ class _PastLimitError(_UnreadableError):
 class _Mapping(NamedTuple):
     fields: dict[str, Value]
     key_lines: dict[str, int]
-    duplicates: list[str]
+    duplicates: list[tuple[str, int]]
 
 
 def read_frontmatter(path: str, text: str) -> Frontmatter:
@@ -81,9 +81,10 @@ def read_frontmatter(path: str, text: str) -> Frontmatter:
         return _unreadable(path, str(error), first_line + error.line, closing.end())
 
     key_lines = {key: first_line + line for key, line in mapping.key_lines.items()}
-    for key in mapping.duplicates:
+    for key, line in mapping.duplicates:
         message = f"`{key}` appears more than once; the last value counts."
-        problems.append(Problem(path, "duplicate_key", message, "Keep one.", key_lines[key]))
+        fix = "Keep one; in a list, start each item with `- `."
+        problems.append(Problem(path, "duplicate_key", message, fix, first_line + line))
     return Frontmatter(mapping.fields, key_lines, closing.end(), tuple(problems))
 
 
@@ -137,19 +138,17 @@ class _Builder:
         self._events = events
         self._size = 0
         self._deepest = 0
+        self._duplicates: list[tuple[str, int]] = []
         self._anchors: dict[str, tuple[Value, int, int]] = {}
 
     def top_level(self) -> _Mapping:
-        mapping = _Mapping({}, {}, [])
+        mapping = _Mapping({}, {}, self._duplicates)
         first = next((event for event in self._events if isinstance(event, yaml.NodeEvent)), None)
         if first is None:
             return mapping
         if not isinstance(first, yaml.MappingStartEvent):
             raise _UnreadableError("it is not a list of `key: value` lines")
-        for written_key, line, value in self._pairs(1):
-            key = written_key.lower()
-            if key in mapping.key_lines:
-                mapping.duplicates.append(key)
+        for key, line, value in self._pairs(1):
             mapping.key_lines[key] = line
             if value:
                 mapping.fields[key] = value
@@ -158,12 +157,17 @@ class _Builder:
         return mapping
 
     def _pairs(self, depth: int) -> Iterator[tuple[str, int, Value]]:
+        seen: set[str] = set()
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             key = self._value(event, depth)
             if isinstance(key, list | dict):
-                raise _UnreadableError("a key is not text", event.start_mark.line)
-            written = getattr(event, "value", "") if key is None else key
-            yield written, event.start_mark.line, self._value(next(self._events), depth)
+                raise _UnreadableError("a key is not text", _line(event))
+            name = getattr(event, "value", "") if key is None else key
+            name = name.lower() if depth == 1 else name
+            if name in seen:
+                self._duplicates.append((name, _line(event)))
+            seen.add(name)
+            yield name, _line(event), self._value(next(self._events), depth)
 
     def _value(self, event: Any, depth: int) -> Value:
         size_before, deepest_before = self._size, self._deepest

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 import msgspec
+from platformdirs import user_cache_path
 
 from okf_schemas.logs import EventLogger
 
@@ -18,6 +19,14 @@ _ABANDONED_AFTER_SECONDS = 3600
 T = TypeVar("T")
 
 _log = EventLogger("okf_schemas.store")
+
+
+def default_directory(side: str) -> Path:
+    try:
+        return user_cache_path("okf-sync") / side
+    except RuntimeError:
+        # A container's user may have no home. Nothing can be stored here, and the warning says so.
+        return Path(os.devnull, "no-home-folder")
 
 
 class _Envelope(msgspec.Struct):

@@ -118,6 +118,11 @@ def test_without_frontmatter_the_title_is_the_heading_and_then_the_file_name():
     assert codes(parse("---\ntitle: A\ntitle: B\n---\n")) == ["duplicate_key", "missing_type"]
 
 
+def test_a_key_repeated_inside_a_list_item_is_reported_at_its_line():
+    (problem,) = with_frontmatter("facts:\n  - name: a\n    name: b").problems
+    assert (problem.code, problem.line) == ("duplicate_key", 5)
+
+
 @pytest.mark.parametrize(
     ("written", "stale"),
     [

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
 import msgspec
-from platformdirs import user_cache_path
 
 from okf_client.cache.endpoint import Answer, Endpoint
 from okf_client.concurrency.fork import PerProcess
@@ -19,7 +18,7 @@ from okf_schemas.errors import OkfError
 from okf_schemas.freshness import Sighting, latest_sighting, may_be_older
 from okf_schemas.logs import EventLogger
 from okf_schemas.snapshot import Snapshot, apply_answer, decode_answer, encoded_size
-from okf_schemas.store import LastGoodStore
+from okf_schemas.store import LastGoodStore, default_directory
 
 REPLICA_BEHIND = "replica_behind"
 
@@ -63,7 +62,7 @@ class Holder(Generic[T]):
         self._on_disk: object = None
         self._store: LastGoodStore[_Stored] | None = None
         if str(config.cache_dir).lower() != "off":
-            directory = Path(config.cache_dir or user_cache_path("okf-sync") / "client").absolute()
+            directory = Path(config.cache_dir or default_directory("client")).absolute()
             key = [endpoint.url, endpoint.bundle, config.prefetch_schemas]
             self._store = LastGoodStore(directory, "snapshot", key, _Stored)
 

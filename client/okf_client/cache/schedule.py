@@ -4,7 +4,7 @@ import math
 
 from okf_schemas.backoff import retry_delay
 
-FIRST_RETRY_SECONDS = 5.0
+_FIRST_RETRY_SECONDS = 5.0
 _RECHECK_BURST = 10
 _RECHECK_SECONDS = 1.0
 
@@ -13,18 +13,28 @@ class Schedule:
     def __init__(self, interval: float) -> None:
         self._interval = interval
         self._bucket_full_at = -math.inf
-        self.failures = 0
+        self._failures = 0
+        self._passes = 0
         self.due_at = -math.inf
 
     def succeeded(self, now: float) -> None:
-        self.failures = 0
+        self._failures = self._passes = 0
         self.due_at = now + self._interval
 
-    def failed(self, now: float, *, first: float, retry_after: float) -> None:
-        self.failures += 1
+    def failed(self, now: float, retry_after: float = 0) -> None:
+        self._failures += 1
         self.due_at = now + retry_delay(
-            self.failures, first=first, longest=self._interval, retry_after=retry_after
+            self._failures,
+            first=_FIRST_RETRY_SECONDS,
+            longest=self._interval,
+            retry_after=retry_after,
         )
+
+    def passed_over(self, now: float) -> None:
+        """The next try may reach a better replica, so this pause starts and stays short."""
+        self._passes += 1
+        longest = min(self._interval, _FIRST_RETRY_SECONDS)
+        self.due_at = now + retry_delay(self._passes, first=1, longest=longest)
 
     def recheck_delay(self, now: float) -> float:
         """How long until a recheck is allowed: a burst of ten, then one a second."""

@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 
 from okf_client.cache.endpoint import Endpoint, RefusedError
 from okf_client.cache.holder import REPLICA_BEHIND, Held, Holder
-from okf_client.cache.schedule import FIRST_RETRY_SECONDS, Schedule
+from okf_client.cache.schedule import Schedule
 from okf_client.cache.selectors import Plan, Selectors
 from okf_client.concurrency.fork import PerProcess
 from okf_client.concurrency.worker import Worker
@@ -253,12 +253,11 @@ class SnapshotCache(Generic[T]):
             self._error = error
             if error is None:
                 self._schedule.succeeded(now)
+            elif error.code == REPLICA_BEHIND:
+                self._schedule.passed_over(now)
             else:
                 self._schedule.failed(
-                    now,
-                    # Another replica is probably fine, so that is tried sooner.
-                    first=1 if error.code == REPLICA_BEHIND else FIRST_RETRY_SECONDS,
-                    retry_after=error.retry_after if isinstance(error, RefusedError) else 0,
+                    now, error.retry_after if isinstance(error, RefusedError) else 0
                 )
             if self._background and not traffic.flights:
                 gap = _BUSY_GAP_SECONDS if changed or not flight.idle else _IDLE_GAP_SECONDS

@@ -157,6 +157,15 @@ def test_an_unwritable_cache_folder_costs_one_warning(syncer, agent, tmp_path):
     assert [log["event"] for log in logs if log["log_level"] == "warning"] == ["store.unwritable"]
 
 
+def test_a_user_with_no_home_runs_without_a_disk_copy(agent, monkeypatch, tmp_path):
+    monkeypatch.delenv("HOME")
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    monkeypatch.chdir(tmp_path)
+    assert found(agent(cache_dir=None), "rollback") == ["rollback"]
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_file_in_store_format_1_opens_whole(agent, tmp_path):
     shutil.copytree(Path(__file__).with_name("stored_format_1"), tmp_path / "cache")
     # An unreadable token keeps this fixed address from being contacted.

@@ -65,10 +65,19 @@ def test_a_failure_is_throttled_and_reported_in_the_next_request(syncer, agent):
 def test_retries_double_from_five_seconds_up_to_the_interval():
     schedule = Schedule(interval=60)
     for expected in (5, 10, 20, 40, 60, 60):
-        schedule.failed(0, first=5, retry_after=0)
+        schedule.failed(0)
         assert 0.8 * expected <= schedule.due_at <= min(1.2 * expected, 60)
     schedule.succeeded(100)
-    assert (schedule.due_at, schedule.failures) == (160, 0)
+    assert schedule.due_at == 160
+
+
+def test_passing_over_a_replica_never_pauses_long_nor_lengthens_other_retries():
+    schedule = Schedule(interval=300)
+    for _ in range(20):
+        schedule.passed_over(0)
+        assert 0.8 <= schedule.due_at <= 5
+    schedule.failed(0)
+    assert schedule.due_at <= 6
 
 
 def test_rechecks_come_in_a_burst_of_ten_and_then_one_a_second():

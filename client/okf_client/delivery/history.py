@@ -48,16 +48,19 @@ class History:
         return self.questions[-1].digest if self.questions else 0
 
     @property
-    def under_way(self) -> bool:
-        """Whether the model has already been called for the latest question."""
-        return any(entry.kind in ("assistant", "tool") for entry in self.since_question)
+    def results(self) -> list[int]:
+        """Digests of the tool results since the latest question."""
+        return [entry.digest for entry in self.since_question if entry.kind == "tool"]
 
     def continues(self, turn: Turn, given: int) -> bool:
         """Whether this is one more call of `turn`, and not the first call of a new one."""
-        if self.under_way:
+        if not self.questions and self.entries and self.entries[-1].kind != "tool":
+            return given == turn.given  # Only the query beside the messages can tell.
+        if results := self.results:
             # The history may have been trimmed or summarised since the turn began.
-            return self.question in (0, turn.question) or any(
-                entry.digest == turn.latest for entry in self.since_question if turn.latest
-            )
-        repeated = self.anchor == turn.context.anchor and given in (0, turn.given)
-        return repeated and not (turn.answered or turn.latest)
+            return self.question in (0, turn.question) or turn.latest in results
+        if self.anchor != turn.context.anchor:
+            return False
+        if any(entry.kind == "assistant" for entry in self.since_question):
+            return True
+        return given in (0, turn.given) and not (turn.answered or turn.latest)

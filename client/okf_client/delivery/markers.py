@@ -96,7 +96,8 @@ def _out_of_reach(entries: Sequence[Entry], stops: Stops) -> bool:
     ahead = [p for p in (stops.history, stops.last) if p is not None and p >= stops.resume]
     between = entries[stops.resume + 1 : min(ahead, default=0) + 1]
     # LangChain keeps tool calls outside the content, so an assistant message may hold one more.
-    return sum(entry.blocks + (entry.kind == "assistant") for entry in between) > _LOOK_BACK_BLOCKS
+    sizes = (e.blocks + bool(e.thinking) + (e.kind == "assistant") for e in between)
+    return sum(sizes) > _LOOK_BACK_BLOCKS
 
 
 def openai_marks(stops: Stops) -> dict[int, dict[str, str]]:

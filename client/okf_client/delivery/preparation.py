@@ -80,7 +80,7 @@ class Preparation:
             body,
             state if turn is None else msgspec.structs.replace(state, turn=None),
             prefix=chain(call.tools, call.system),
-            prefix_edited=bool(suffix),
+            prefix_edited=self._searches or bool(suffix),
             binds_thinking=self.model.binds_thinking,
         )
         if turn is None:
@@ -150,7 +150,7 @@ class Preparation:
         fallback = fallback if isinstance(fallback, str) else ""
         inputs = (query, hints, fallback, self.recalled)
         given = digest_of(stable_text(inputs)) if any(inputs) else 0
-        latest = history.entries[-1].digest if history.under_way else 0
+        latest = next(reversed(history.results), 0)
         if (
             previous
             and history.continues(previous, given)
@@ -165,6 +165,8 @@ class Preparation:
         if self.mode == "legacy_system":
             context = Context(history.anchor, system_suffix(selection.block, self.recalled))
         else:
+            if replayed:  # A message that needs no search must not make every document look gone.
+                yield from self.knowledge.engine.caches.ensure_running()
             context = tail_context(
                 history.anchor,
                 selection.passages,

@@ -39,7 +39,7 @@ class Turn(msgspec.Struct, omit_defaults=True):
     topic: str = ""
     """The latest query that had a topic, for follow-ups."""
     latest: int = 0
-    """Digest of the last message of the previous call, once that is past the question."""
+    """Digest of its latest tool result."""
     answered: bool = False
 
 

@@ -1,5 +1,6 @@
 """Records the usage of a streamed reply, which is known only when the stream ends."""
 
+import inspect
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from typing import Any
@@ -34,6 +35,19 @@ class _RecordingStream:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
+
+    def get_final_response(self) -> Any:
+        """OpenAI's Responses helper keeps no snapshot, and this reads its events out of sight."""
+        response = self._stream.get_final_response()
+        if not inspect.isawaitable(response):
+            self._report.take(response)
+            return response
+
+        async def awaited() -> Any:
+            self._report.take(final := await response)
+            return final
+
+        return awaited()
 
     def __iter__(self) -> Iterator[Any]:
         try:

@@ -44,15 +44,21 @@ def choose_search(
     if not previous_best:
         return Search(message, (), message)
     document = previous_best[0].document
-    other = own_best[0].document if own_best else document
-    names_another = other is not document and (said.words & _subject(other)) - _subject(document)
-    is_covered = said.points_back or said.words <= set(content_words(document.text))
-    if names_another or not is_covered:
+    known = frozenset().union(*_names(document))
+    rivals = _names(own_best[0].document) if own_best else []
+    # A generic word is in many titles, so it names a document only if it is most of the name.
+    names_another = any(
+        (said.words & name) - known
+        and (not said.generic or 2 * len(said.words & name) >= len(name))
+        for name in rivals
+    )
+    leans = said.points_back or said.generic
+    if names_another or not (leans or said.words <= set(content_words(document.body)) | known):
         return Search(message, (), message)
     return Search(topic, (message,), topic)
 
 
-def _subject(document: Document) -> set[str]:
-    """The words with which a document's author says what it is about."""
+def _names(document: Document) -> list[frozenset[str]]:
+    """The ways in which a document's author says what it is about, as stems."""
     names = (document.title, *document.aliases, *document.tags, *document.query_examples)
-    return set(content_words(" ".join((*names, *document.symbols, *document.key_files))))
+    return [frozenset(content_words(n)) for n in (*names, *document.symbols, *document.key_files)]

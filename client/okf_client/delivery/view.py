@@ -26,6 +26,7 @@ class Entry:
     thinking: int = 0
     """Digest of its signed thinking, or 0."""
     blocks: int = 1
+    """Signed thinking aside."""
     markers: tuple[str, ...] = ()
     """The TTL of each Anthropic cache marker in it."""
     breakpoint: bool = False

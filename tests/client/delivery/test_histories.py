@@ -5,7 +5,7 @@ import json
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from langchain_core.messages import convert_to_messages
+from langchain_core.messages import convert_to_messages, convert_to_openai_messages
 
 from okf_client import Conversation, PromptCacheConfig
 from tests.support.fake_provider import FakeProvider
@@ -90,8 +90,6 @@ def check(conversation, provider, api, request):
     assert conversation.prepare(request, api=api) == once
     assert conversation.prepare(copy.deepcopy(once), api=api) == once
     if api == "langchain":
-        from langchain_core.messages import convert_to_openai_messages
-
         api, once = (
             "openai-chat",
             {"model": once["model"], "messages": convert_to_openai_messages(once["messages"])},

@@ -5,7 +5,7 @@ import json
 import pytest
 from structlog.testing import capture_logs
 
-from okf_client import Conversation
+from okf_client import Conversation, Knowledge
 from tests.support.fake_provider_chats import (
     BACKUP,
     DOCUMENTS,
@@ -19,7 +19,7 @@ from tests.support.fake_provider_chats import (
     publish,
 )
 from tests.support.fake_provider_common import as_blocks, bare
-from tests.support.files import page
+from tests.support.files import page, write_files
 from tests.support.knowledge import knowing
 
 MODEL = "claude-opus-5-5"
@@ -176,3 +176,18 @@ def test_send_recovers_once_from_an_edit_that_it_could_not_see(provider):
     calls = chat.ask(VACATION)
     assert [bool(call.refusal) for call in calls] == [True, False, False]
     assert [thoughts(call) for call in calls] == [2, 0, 1]
+
+
+def test_thanks_after_a_restart_flag_no_document_as_removed(provider, tmp_path):
+    write_files(tmp_path / "okf", DOCUMENTS)
+    chat = AnthropicChat(provider, Knowledge(root=tmp_path), MODEL)
+    chat.ask(ROLLBACK)
+    chat.conversation = Conversation(Knowledge(root=tmp_path), state=chat.conversation.state)
+    assert len(contexts(chat.ask("thanks")[0].body)) == 1
+
+
+def test_a_legacy_turn_without_knowledge_still_distrusts_unknown_thinking(provider, knowledge):
+    chat = AnthropicChat(provider, knowledge, MODEL, context_mode="legacy_system")
+    chat.ask(ROLLBACK)
+    chat.conversation = Conversation(knowledge, context_mode="legacy_system")
+    assert (thoughts(chat.ask("thanks")[0]), provider.refusals) == (0, [])

@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import pytest
+from langchain_core.prompts import ChatPromptTemplate
 from structlog.testing import capture_logs
 
 from okf_client import Conversation, PromptCacheConfig, track_usage
@@ -278,3 +279,28 @@ def test_request_logs_explain_a_miss_without_the_prompt_or_the_key(knowledge):
     assert (events[0]["provider"], events[0]["message_count"]) == ("openai", 3)
     for private in ("ecret", "roll back", "Freeze", sent[0]["prompt_cache_key"][4:18]):
         assert private not in str(logs)
+
+
+def test_a_prefill_does_not_make_two_turns_one(knowledge):
+    conversation, found = Conversation(knowledge), []
+    for question in (ROLLBACK, VACATION):
+        request = ask(question)
+        request["messages"].append({"role": "assistant", "content": "{"})
+        prepared = conversation.prepare(request, api="anthropic")
+        assert prepared["messages"][-1] == request["messages"][-1]
+        found += cited(prepared)[:1]
+    assert found == ["rollback", "vacation"]
+
+
+def test_a_graph_without_user_messages_follows_its_query(knowledge):
+    conversation, messages, found = Conversation(knowledge), [], []
+    for query in (ROLLBACK, VACATION):
+        state = {"messages": messages, "query": query}
+        found += cited(conversation.prepare(state, api="langchain"))[:1]
+        messages.append(("ai", "Done."))
+    assert found == ["rollback", "vacation"]
+
+
+def test_a_formatted_langchain_prompt_is_a_list_of_messages(knowledge):
+    prompt = ChatPromptTemplate([("user", "{question}")]).invoke({"question": ROLLBACK})
+    assert cited(Conversation(knowledge).prepare(prompt, api="langchain")) == ["rollback"]

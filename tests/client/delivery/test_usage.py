@@ -120,6 +120,24 @@ def test_stream_helpers_are_recorded(provider, knowledge):
     assert_counted_once(usage, provider)
 
 
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_the_final_response_of_a_helper_is_recorded(provider, knowledge, asynchronous):
+    chat, request = first_request(ResponsesChat, provider, knowledge, "gpt-5.6")
+    helper = provider.openai(asynchronous).responses.stream
+
+    async def main():
+        async with await chat.conversation.asend(helper, request, api=chat.api) as stream:
+            await stream.get_final_response()
+
+    with track_usage() as usage:
+        if asynchronous:
+            asyncio.run(main())
+        else:
+            with chat.conversation.send(helper, request, api=chat.api) as stream:
+                stream.get_final_response()
+    assert_counted_once(usage, provider)
+
+
 def test_langchain_streams_are_recorded(provider, knowledge):
     _, request = first_request(LangChainChat, provider, knowledge, "claude-opus-5-5")
     stream = provider.chat_model("claude-opus-5-5").stream

@@ -12,6 +12,7 @@ CACHE_CONTROL = "cache_control"
 BREAKPOINT = "prompt_cache_breakpoint"
 TEXT_TYPES = frozenset({"text", "input_text", "output_text"})
 
+_SAMPLE_CHARS = 2048
 _MAYBE_SIGNED = frozenset({"thinking", "redacted_thinking", "reasoning", "non_standard"})
 
 
@@ -89,7 +90,7 @@ def read_entry(kind: Kind, message: Any, content: Any, extra: str = "") -> Entry
 
 
 def _read_blocks(entry: Entry, content: Any) -> str:
-    parts, texts = [], []
+    parts, texts, thoughts = [], [], 0
     for item in content:
         block = item if type(item) is dict else fields(item)
         kind = block.get("type")
@@ -105,15 +106,23 @@ def _read_blocks(entry: Entry, content: Any) -> str:
             parts.append(inner if isinstance(inner, str) else _read_blocks(entry, inner))
         elif kind in _MAYBE_SIGNED and (signature := signature_of(block)):
             entry.thinking = digest_of(f"{entry.thinking}{signature}")
+            thoughts += 1
         else:
-            parts.append(unmarked_text(block))
+            parts.append(unmarked_text(_abridged(block)))
         if marker := block.get(CACHE_CONTROL):
             entry.markers += (ttl_of(marker),)
         if BREAKPOINT in block:
             entry.breakpoint = True
     entry.text = "\n".join(texts)
-    entry.blocks = len(content)
+    entry.blocks = len(content) - thoughts
     return "\n".join(parts)
+
+
+def _abridged(value: Any) -> Any:
+    """With only a sample of each image or file, since hashing megabytes on every call is slow."""
+    if isinstance(value, str) and len(value) > _SAMPLE_CHARS:
+        return f"{len(value)}{value[:: len(value) // _SAMPLE_CHARS + 1]}"
+    return {k: _abridged(v) for k, v in value.items()} if isinstance(value, dict) else value
 
 
 def without_key(content: Any, key: str) -> Any:

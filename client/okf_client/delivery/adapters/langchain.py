@@ -19,6 +19,7 @@ try:
         SystemMessage,
         convert_to_messages,
     )
+    from langchain_core.prompt_values import PromptValue
     from langchain_core.runnables import Runnable, RunnableWithFallbacks
     from langchain_core.runnables.base import RunnableBindingBase
     from langchain_core.tools import BaseTool
@@ -55,12 +56,8 @@ class LangChainAdapter(Adapter):
     """A dict may also hold "model" (a name or a chat model), "tools" and "model_settings"."""
 
     def __init__(self, request: Any) -> None:
-        self._bare = isinstance(request, list | tuple)
+        self._bare = isinstance(request, list | tuple | PromptValue)
         super().__init__({"messages": request} if self._bare else request)
-        self.messages = [
-            message if isinstance(message, BaseMessage) else convert_to_messages([message])[0]
-            for message in self.messages
-        ]
         given = self.request.get("model")
         self.model = model_name(given)
         self._model, bound = unwrap_model(
@@ -82,6 +79,13 @@ class LangChainAdapter(Adapter):
         self._anthropic_wire = "anthropic" in wire
         self._other_wire = bool(wire) and self.dialect is None
         self._provider: str | None = "anthropic"
+
+    def _listed(self, request: Mapping[str, Any], key: str) -> list[Any]:
+        given = request.get(key)
+        items = (
+            given.to_messages() if isinstance(given, PromptValue) else super()._listed(request, key)
+        )
+        return [m if isinstance(m, BaseMessage) else convert_to_messages([m])[0] for m in items]
 
     def narrowed(self, model: ModelCapabilities) -> ModelCapabilities:
         model = super().narrowed(model)

@@ -36,7 +36,17 @@ class Helpdesk(AgentExecutor):
 
 def create_app(knowledge, url):
     interface = AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version="1.0")
-    card = AgentCard(name="Helpdesk", version="1", supported_interfaces=[interface])
+    about = "Answers from the team's documents"
+    card = AgentCard(
+        name="Helpdesk",
+        description=about,
+        version="1",
+        supported_interfaces=[interface],
+        capabilities={},
+        default_input_modes=["text/plain", "application/json"],
+        default_output_modes=["text/plain"],
+        skills=[{"id": "answer", "name": "Answer", "description": about, "tags": ["knowledge"]}],
+    )
     executor = KnowledgeExecutor(Helpdesk(knowledge), knowledge)
     handler = DefaultRequestHandler(executor, InMemoryTaskStore(), card)
     return Starlette(routes=[*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/")])

@@ -1,0 +1,140 @@
+"""Plays one chat through real LangChain agents against the simulated provider."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import dynamic_prompt
+from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
+from langchain_core.tools import StructuredTool
+from langgraph.checkpoint.memory import InMemorySaver
+
+from benchmarks.prompt_cache.table import markdown
+from okf_client import Knowledge, PromptCacheConfig
+from okf_client.integrations.langchain import KnowledgeMiddleware
+from tests.support.fake_provider import FakeProvider
+
+TURNS, TOOL_ROUNDS, THINKING_TOKENS, TOKENS_PER_TOOL = 20, 2, 100, 100
+READ_PRICE, WRITE_PRICE = 0.1, 1.25
+PEER = "System suffix, LangChain's caching middleware"
+OURS = "`stable_tail`, `stable_prefix`"
+# Without this, the peer's second turn is refused: its system prompt changed under the thinking.
+DROP_STALE_THINKING = {
+    "betas": ["thinking-binding-controls-2026-08-01"],
+    "thinking": {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}},
+}
+
+
+class Agent(NamedTuple):
+    """Sizes in tokens, but for the budget."""
+
+    name: str
+    system: int
+    tools: int
+    tool_result: int
+    answer: int
+    budget_chars: int = 6000
+
+
+AGENTS = (
+    Agent("Small", system=500, tools=300, tool_result=100, answer=100),
+    Agent("Medium", system=2000, tools=1000, tool_result=400, answer=200),
+    Agent("Medium, half the knowledge", 2000, 1000, 400, 200, budget_chars=3000),
+    Agent("Large", system=8000, tools=3000, tool_result=1500, answer=400),
+)
+
+
+class Bill(NamedTuple):
+    total: int
+    read: int
+    written: int
+
+    @property
+    def cost(self) -> float:
+        plain = self.total - self.read - self.written
+        return plain + READ_PRICE * self.read + WRITE_PRICE * self.written
+
+
+def filler(tokens: int) -> str:
+    return "Text" * tokens
+
+
+def setups(knowledge: Knowledge) -> dict[str, list[Any]]:
+    @dynamic_prompt
+    def suffix(request: Any) -> str:
+        question = next(m for m in reversed(request.messages) if m.type == "human")
+        return f"{request.system_prompt}\n\n{knowledge.context(question.text)}"
+
+    def ours(**cache: Any) -> list[Any]:
+        config = PromptCacheConfig(**cache)
+        return [KnowledgeMiddleware(knowledge, context_mode="stable_tail", prompt_cache=config)]
+
+    return {
+        "System suffix, no markers": [suffix],
+        PEER: [suffix, AnthropicPromptCachingMiddleware()],
+        "`stable_tail`, `provider_default`": ours(),
+        OURS: ours(mode="stable_prefix"),
+    }
+
+
+def play(shape: Agent, middleware: list[Any], questions: Sequence[str], thinking: bool) -> Bill:
+    tools = [
+        StructuredTool.from_function(
+            lambda: filler(shape.tool_result), name=f"tool_{n}", description=filler(TOKENS_PER_TOOL)
+        )
+        for n in range(shape.tools // TOKENS_PER_TOOL)
+    ]
+    with FakeProvider(tool_rounds=TOOL_ROUNDS, answer=filler(shape.answer)) as provider:
+        provider.thinking = filler(THINKING_TOKENS) if thinking else None
+        agent = create_agent(
+            provider.chat_model("claude-opus-5-5", **DROP_STALE_THINKING if thinking else {}),
+            tools,
+            system_prompt=filler(shape.system),
+            middleware=middleware,
+            checkpointer=InMemorySaver(),
+        )
+        for question in questions[:TURNS]:
+            agent.invoke({"messages": [question]}, {"configurable": {"thread_id": "1"}})
+    return Bill(*(sum(getattr(call, name) for call in provider.calls) for name in Bill._fields))
+
+
+def cost_tables(budgeted: Mapping[int, Knowledge], questions: Sequence[str]) -> Iterator[str]:
+    named, medium = {shape: setups(budgeted[shape.budget_chars]) for shape in AGENTS}, AGENTS[1]
+    bills = {
+        (shape, name, thinking): play(shape, named[shape][name], questions, thinking)
+        for shape in AGENTS
+        for thinking in (False, True)
+        for name in (named[shape] if shape is medium and not thinking else (PEER, OURS))
+    }
+
+    def saving(shape: Agent, name: str, thinking: bool) -> str:
+        return f"{bills[shape, PEER, thinking].cost / bills[shape, name, thinking].cost:.2f}×"
+
+    yield markdown(
+        (
+            "Agent",
+            "System",
+            "Tools",
+            "Tool result",
+            "Answer",
+            "`budget_chars`",
+            "Saving",
+            "With thinking",
+        ),
+        (
+            (s.name, *(f"{n:,}" for n in s[1:]), saving(s, OURS, False), saving(s, OURS, True))
+            for s in AGENTS
+        ),
+    )
+    yield markdown(
+        ("Medium agent", "Input tokens", "Read", "Written", "Cost", "Saving"),
+        (
+            (
+                name + (", thinking" if thinking else ""),
+                *(f"{number:,.0f}" for number in (*bill, bill.cost)),
+                saving(shape, name, thinking),
+            )
+            for (shape, name, thinking), bill in bills.items()
+            if shape is medium
+        ),
+    )

@@ -118,6 +118,13 @@ def test_a_contract_in_another_encoding_does_not_vanish():
     assert (problem.path, problem.code) == ("review.md", "not_utf8")
 
 
+def test_a_fact_without_its_dash_does_not_swallow_the_one_before():
+    merged = REVIEW.replace("    max_items: 10", "    name: other\n    path: other")
+    problems = problems_of(review=merged)
+    assert [problem.line for problem in problems] == [9, 10]
+    assert "start each item with `- `" in problems[0].fix
+
+
 def test_every_fault_is_listed():
     broken = REVIEW.replace("required", "needed").replace("10", "-1")
     assert [problem.line for problem in problems_of(review=broken)] == [6, 7]

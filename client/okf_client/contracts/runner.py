@@ -79,8 +79,8 @@ def run_contracts(contracts: Mapping[str, Contract], parts: Sequence[object]) ->
 def _data(part: object) -> object:
     try:
         return data_of(part)
-    except (ValueError, RecursionError):
-        # Protobuf can hold what it cannot turn into JSON, such as NaN.
+    except RecursionError:
+        # A protobuf value that was built in this process can be nested to any depth.
         return None
 
 

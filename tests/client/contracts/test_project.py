@@ -137,16 +137,24 @@ def test_every_form_of_part_gives_the_same_prompt(contracts):
     assert asyncio.run(contracts.aproject([part])) == projection
 
 
+def test_a_nan_in_a_protobuf_part_costs_no_other_fact(contracts):
+    part = ParseDict({"data": review(status="ok")["data"]}, Part())
+    part.data.struct_value["result"]["extra"] = float("nan")
+    assert values(contracts.project([part])) == {"verdict": "적합", "extra": "nan"}
+
+
 def test_parts_without_a_contract_are_kept_but_files_are_not(contracts):
-    not_json = ParseDict({"data": {"schema": "review.v1"}}, Part())
-    not_json.data.struct_value["score"] = float("nan")
+    too_deep = ParseDict({"data": {"schema": "review.v1"}}, Part())
+    inner = too_deep.data.struct_value.get_or_create_list("nested")
+    for _ in range(2000):
+        inner = inner.add_list()
     parts = [
         {"kind": "data", "data": {"schema": "other.v1", "n": 2.0}},
         {"kind": "data", "data": {"schema": 5}},
         Part(text="Hello"),
         {"kind": "file", "file": {"uri": "https://example.com/?signature=1"}},
         Part(raw=b"bytes"),
-        not_json,
+        too_deep,
     ]
     assert [(p.schema, p.data, p.truncated) for p in contracts.project(parts).unmatched] == [
         ("other.v1", {"schema": "other.v1", "n": 2}, False),

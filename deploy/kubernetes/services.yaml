@@ -1,0 +1,27 @@
+# For agents: any ready replica.
+apiVersion: v1
+kind: Service
+metadata:
+  name: okf-syncer
+spec:
+  selector:
+    app.kubernetes.io/name: okf-syncer
+  ports:
+    - name: http
+      port: 8080
+      targetPort: http
+---
+# For Prometheus and webhooks: each replica by name, ready or not.
+apiVersion: v1
+kind: Service
+metadata:
+  name: okf-syncer-replicas
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: okf-syncer
+  ports:
+    - name: http
+      port: 8080
+      targetPort: http

@@ -1,0 +1,135 @@
+"""Builds the syncer's image and the example agent's, and runs both. It needs root."""
+
+import contextlib
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.deployment import DEPLOY, ROOT, SECRETS
+from tests.support.fake_gitlab import FakeGitLab
+from tests.support.files import page
+from tests.support.images import Images
+from tests.support.waiting import eventually, free_port
+
+pytestmark = pytest.mark.timeout(900)
+
+SYNCER = "localhost/okf-syncer"
+TOKEN = SECRETS["agent-tokens"]
+ROLLBACK = page("배포 롤백 절차", "이전 태그를 다시 배포한다.")
+
+
+@pytest.fixture(scope="module")
+def images(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("images")
+    yield Images(folder)
+    # Several whole copies of Debian, which pytest would keep for three runs.
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="module")
+def image(images):
+    return images.build(SYNCER, ROOT)
+
+
+@pytest.fixture
+def gitlab(tmp_path):
+    with FakeGitLab(tmp_path / "gitlab") as gitlab:
+        gitlab.project.commit({"ops/rollback.md": ROLLBACK})
+        yield gitlab
+
+
+@contextlib.contextmanager
+def serving(image, gitlab, folder):
+    """Runs the image's own command, with `folder` for its volume."""
+    [volume] = image.config["Volumes"]
+    if not (state := folder / "state").exists():
+        # An engine fills a new volume from the image, owner and mode included.
+        subprocess.run(["cp", "-a", f"{image.root}{volume}", state], check=True)
+    bind = f"127.0.0.1:{free_port()}"
+    variables = gitlab.variables(SYNCER_BIND=bind, SYNCER_AGENT_TOKENS=TOKEN)
+    command = image.config["Entrypoint"] + image.config["Cmd"]
+    _, *health_check = image.config["Healthcheck"]["Test"]
+    assert image.output(health_check, variables)[0] == 1
+
+    def is_healthy():
+        assert process.poll() is None, process.stdout.read()
+        return image.output(health_check, variables)[0] == 0
+
+    with (
+        image.running(command, variables, {volume: state}) as process,
+        httpx.Client(
+            base_url=f"http://{bind}",
+            headers={"authorization": f"Bearer {TOKEN}"},
+            timeout=70,
+            trust_env=False,
+        ) as http,
+    ):
+        eventually(is_healthy, 60)
+        yield process, http
+
+
+def snapshot(http, **fields):
+    return http.post("/knowledge/snapshot", json=fields).raise_for_status().json()
+
+
+def test_it_serves_without_root_on_a_read_only_root(image, gitlab, tmp_path):
+    status, output = image.output(["touch", "/tmp/file"])
+    assert status and "Read-only file system" in output
+
+    with serving(image, gitlab, tmp_path) as (process, http):
+        assert "Uid:\t10001\t10001" in Path(f"/proc/{process.pid}/status").read_text()
+        assert [file["content"] for file in snapshot(http)["documents"]] == [ROLLBACK]
+        assert "ops/rollback" in http.get("/", params={"q": "롤백"}).text
+        assert http.get("/status").json()["bundles"]["default"]["warnings"] == []
+
+
+def test_it_stops_cleanly_and_comes_back_from_its_volume(image, gitlab, tmp_path):
+    with serving(image, gitlab, tmp_path) as (process, http), ThreadPoolExecutor() as pool:
+        revision = snapshot(http)["revision"]
+        held = pool.submit(snapshot, http, have=revision, wait=55)
+        eventually(lambda: http.get("/status").json()["bundles"]["default"]["waiting_requests"])
+        process.terminate()
+        assert process.wait(timeout=20) == 0
+        assert held.result()["kind"] == "unchanged"
+
+    gitlab.stop()
+    with serving(image, gitlab, tmp_path) as (_, http):
+        assert snapshot(http)["revision"] == revision
+
+
+def test_it_refuses_to_serve_without_agent_tokens(image, gitlab):
+    status, output = image.output(["okf-syncer", "serve"], gitlab.variables())
+    assert status == 2 and "SYNCER_AGENT_TOKENS" in output
+
+
+def test_it_has_the_client_and_its_manual_but_no_sources(image):
+    question = "how do I rotate the GitLab token?"
+    status, output = image.output(["okf-client", "search", "--source", "agent-dev-guide", question])
+    assert status == 0 and "guides/rotating-tokens" in output
+    assert not (image.root / "src").exists()
+
+
+def test_the_example_agent_answers_from_its_baseline(images, image, gitlab, tmp_path):
+    (tmp_path / "token").write_text(f"{TOKEN}\n")
+    with serving(image, gitlab, tmp_path) as (_, http):
+        url = str(http.base_url.join("/knowledge/snapshot"))
+        agent = images.build(
+            "localhost/example-agent",
+            DEPLOY / "agent",
+            f"--build-arg=SYNCER_IMAGE={SYNCER}",
+            f"--build-arg=KNOWLEDGE_SNAPSHOT_URL={url}",
+            f"--secret=id=agent-token,src={tmp_path / 'token'}",
+        )
+        variables = {"KNOWLEDGE_SNAPSHOT_URL": url, "KNOWLEDGE_SNAPSHOT_TOKEN": TOKEN}
+        _, connected = agent.output(agent.config["Cmd"], variables, stdin="롤백 절차\n")
+    _, alone = agent.output(agent.config["Cmd"], variables, stdin="롤백 절차\n")
+
+    assert "이전 태그를 다시 배포한다." in connected and "Answered from: snapshot" in connected
+    assert "이전 태그를 다시 배포한다." in alone and "Answered from: baseline" in alone
+    assert TOKEN not in str(agent.config)
+    search = ["grep", "-rlF", "--devices=skip", TOKEN, agent.root]
+    assert subprocess.run(search, capture_output=True, text=True).stdout == ""

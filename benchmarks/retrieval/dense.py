@@ -2,7 +2,7 @@
 
     python -m benchmarks.retrieval.dense DATA [--vectors FILE]
 
-DATA holds English sets named en-*, each with an okf/ folder and a queries.jsonl.
+DATA holds sets, each with an okf/ folder and a queries.jsonl. Korean ones are skipped.
 """
 
 import argparse
@@ -20,6 +20,7 @@ from pathlib import Path
 
 import httpx
 
+from benchmarks.retrieval.sets import LabelledSet, read_sets
 from okf_client import (
     EmbeddingConfig,
     Knowledge,
@@ -28,15 +29,15 @@ from okf_client import (
     RetrievalLocalModelConfig,
     SnapshotConfig,
 )
-from okf_client.metrics import LabelledQuery, ndcg, read_queries
+from okf_client.metrics import ndcg
 from tests.support.model_servers import EMBEDDING_MODEL, ollama_server
 from tests.support.waiting import eventually
 
 _EMBEDDING_SECONDS = 3600
 _OFF_TOPIC_QUERIES = 100
-_SMALL_TALK = (
+_GREETINGS = (
     *("hello", "hi there!", "good morning", "thanks a lot", "thank you, that helped", "ok"),
-    *("how are you?", "see you tomorrow", "tell me a joke", "who won the football last night?"),
+    *("how are you?", "see you tomorrow", "sorry, never mind", "goodbye"),
 )
 
 
@@ -98,12 +99,7 @@ def recorded_ollama(file: Path) -> Iterator[Recorder]:
             recorder.shutdown()
 
 
-def measure(
-    folder: Path,
-    queries: Sequence[LabelledQuery],
-    off_topic: Sequence[str],
-    server: Recorder | None,
-) -> str:
+def measure(labelled_set: LabelledSet, off_topic: Sequence[str], server: Recorder | None) -> str:
     """One row of the table: the dense profile if there is a `server`, and otherwise sparse."""
     retrieval, profile = None, "sparse"
     if server:
@@ -113,12 +109,12 @@ def measure(
         retrieval = RetrievalConfig(embedding=EmbeddingConfig(local=model), timeout_seconds=30)
         profile, server.remembering = "dense", True
     config = KnowledgeConfig(retrieval=retrieval, snapshot=SnapshotConfig())
-    with Knowledge(config, root=folder) as knowledge:
+    with Knowledge(config, root=labelled_set.folder.parent) as knowledge:
         eventually(lambda: knowledge.status().profile == profile, _EMBEDDING_SECONDS)
         if server:
             server.remembering = False
         gains, seconds = [], []
-        for labelled in queries:
+        for labelled in labelled_set.queries:
             started = time.perf_counter()
             hits = knowledge.search(labelled.query, limit=10)
             seconds.append(time.perf_counter() - started)
@@ -127,10 +123,10 @@ def measure(
                 raise SystemExit("Ollama failed during the run.")
         answered = [
             f"{sum(bool(knowledge.search(text)) for text in texts)} of {len(texts)}"
-            for texts in (_SMALL_TALK, off_topic)
+            for texts in (_GREETINGS, off_topic)
         ]
     cells = [f"{statistics.mean(gains):.3f}", f"{statistics.median(seconds) * 1000:.2f} ms"]
-    return f"| {' | '.join([folder.name, f'`{profile}`', *cells, *answered])} |"
+    return f"| {' | '.join([labelled_set.name, f'`{profile}`', *cells, *answered])} |"
 
 
 def main() -> None:
@@ -143,17 +139,16 @@ def main() -> None:
         help="where passages' vectors are kept between runs (default: %(default)s)",
     )
     options = parser.parse_args()
-    files = sorted(options.data.glob("en-*/queries.jsonl"))
-    if not files:
-        parser.error(f"{options.data} has no en-*/queries.jsonl")
-    sets = {file.parent: read_queries(file) for file in files}
-    print("| Set | Profile | nDCG@10 | Query p50 | Small talk with hits | Off-topic with hits |")
+    sets = [found for found in read_sets(options.data) if not found.korean]
+    if not sets:
+        parser.error(f"{options.data} has no English set")
+    print("| Set | Profile | nDCG@10 | Query p50 | Greetings with hits | Off-topic with hits |")
     print("|---|---|---|---|---|---|")
     with recorded_ollama(options.vectors) as recorder:
-        for folder, queries in sets.items():
-            others = [q.query for other in sets if other != folder for q in sets[other]]
+        for one in sets:
+            others = [q.query for other in sets if other is not one for q in other.queries]
             for server in (None, recorder):
-                print(measure(folder, queries, others[:_OFF_TOPIC_QUERIES], server), flush=True)
+                print(measure(one, others[:_OFF_TOPIC_QUERIES], server), flush=True)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import time
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from okf_client.concurrency.steps import Steps
@@ -13,11 +13,16 @@ from okf_client.retrieval.hit import Hit
 from okf_client.retrieval.index import Index, Scores
 from okf_client.retrieval.models import fusion
 from okf_client.retrieval.models.embedder import Embedder
-from okf_client.retrieval.models.nearest import NearestPassage
+from okf_client.retrieval.models.nearest import NearestPassages
+from okf_client.retrieval.models.passages import abridged
 from okf_client.retrieval.models.reranker import Reranker
+from okf_client.retrieval.query import MAX_HINTS
+from okf_schemas.logs import EventLogger, describe_fault
 
 # More than any model is sent, so that a pasted log is not analysed whole.
-_MAX_QUERY_CHARS = 2000
+_MAX_QUERY_BYTES = 4000
+
+_log = EventLogger("okf_client.models")
 
 
 class Ranking(NamedTuple):
@@ -65,47 +70,39 @@ class Retriever:
         scores = index.score(query, hints=hints, legacy=self._legacy, min_score=self._min_score)
         if self._embedder is None and self._reranker is None:
             return Ranking(index.hits(scores, limit), "sparse")
-        query, hint = _topic(query), _topic("\n".join(hints))
+        query, hint = _topic(query), _topic("\n".join(hints[:MAX_HINTS]))
         if not (query or hint):
             return Ranking(index.hits(scores, limit), self.profile)
-        return (yield from self._with_models(index, scores, query, hint, limit))
+        try:
+            return (yield from self._with_models(index, scores, query, hint, limit))
+        except Exception as error:
+            _log.error("knowledge.models_skipped", error=describe_fault(error))
+            return Ranking(index.hits(scores, limit), "sparse")
 
     def _with_models(
-        self, index: Index, lexical: Scores, query: str, hint: str, limit: int
+        self, index: Index, scores: Scores, query: str, hint: str, limit: int
     ) -> Steps[Ranking]:
         embedder, reranker = self._embedder, self._reranker
         deadline = time.monotonic() + self._seconds
-        scores, similarity = lexical, None
-        if embedder:
-            similarity = yield from embedder.similarity(index, query, hint, self._share)
-            if similarity:
-                scores = fusion.with_similarity(scores, similarity, embedder.family.min_similarity)
-
-        def best(scores: Scores, count: int) -> list[Hit]:
-            hits = index.hits(scores, count)
-            for place, hit in enumerate(hits):
-                if embedder and similarity and lexical.values[hit.number] <= 0:
-                    position = similarity.nearest_passage(hit.number)
-                    led = NearestPassage(scores, hit.document, position, embedder.family.max_bytes)
-                    hits[place] = Hit(hit.source, hit.document, hit.score, led, hit.number)
-            return hits
-
-        reranked = False
+        best: Callable[[Scores, int], list[Hit]] = index.hits
+        dense = reranked = False
+        if embedder and (near := (yield from embedder.similarity(index, query, hint, self._share))):
+            best = NearestPassages(index, scores, near, embedder.family.max_bytes).hits
+            scores = fusion.with_similarity(scores, near, embedder.family.min_similarity)
+            dense = True
         if reranker and reranker.usable:
-            candidates = best(scores, reranker.candidates)
-            reranked = len(candidates) < 2
-            if not reranked:
-                question = f"{query}\n{hint}".strip()
-                relevance = yield from reranker.relevance(question, candidates, deadline)
-                if reranked := relevance is not None:
-                    numbers = [hit.number for hit in candidates]
-                    scores = fusion.with_relevance(scores, numbers, relevance)
-        return Ranking(best(scores, limit), _profile(dense=bool(similarity), rerank=reranked))
+            # A document that is only linked to has no score, and may not displace a match.
+            hits = [hit for hit in best(scores, reranker.candidates) if scores.values[hit.number]]
+            relevance = yield from reranker.relevance(f"{query}\n{hint}".strip(), hits, deadline)
+            if relevance is not None:
+                scores = fusion.with_relevance(scores, [hit.number for hit in hits], relevance)
+                reranked = True
+        return Ranking(best(scores, limit), _profile(dense=dense, rerank=reranked))
 
 
 def _topic(text: str) -> str:
     """What a model is asked: nothing for small talk, which always has some nearest neighbour."""
-    text = text.strip()[:_MAX_QUERY_CHARS]
+    text = abridged(text.strip(), _MAX_QUERY_BYTES)
     return unicodedata.normalize("NFC", text) if content_words(text) else ""
 
 

@@ -18,11 +18,11 @@ from okf_client.retrieval.index import Index
 from okf_client.retrieval.models.breaker import Breaker
 from okf_client.retrieval.models.endpoint import Endpoint, ModelError, shortening
 from okf_client.retrieval.models.families import EMBEDDING_FAMILIES
-from okf_client.retrieval.models.passages import clipped
+from okf_client.retrieval.models.passages import abridged
 from okf_client.retrieval.models.protocols import Vectors
 from okf_client.retrieval.models.store import VectorStore
 from okf_client.retrieval.models.vectors import DenseIndex, Similarity
-from okf_schemas.logs import EventLogger
+from okf_schemas.logs import EventLogger, describe_fault
 
 # Small, because other agents' queries wait behind a batch on a server that they share.
 _BATCH = 16
@@ -110,7 +110,7 @@ class Embedder:
             except ModelError as error:
                 await asyncio.wrap_future(self._breaker.trip(error))
             except Exception as error:
-                _log.error("knowledge.dense_failed", error=type(error).__name__)
+                _log.error("knowledge.dense_failed", error=describe_fault(error))
                 self._settled = index
 
     async def _embed_index(self, index: Index) -> None:
@@ -171,7 +171,7 @@ class Embedder:
         prefix, max_bytes = self.family.query_prefix, self.family.max_bytes
         vectors = await shortening(
             lambda short: self._endpoint.embed([prefix + text for text in short]),
-            [clipped(text, max_bytes) for text in texts],
+            [abridged(text, max_bytes) for text in texts],
         )
         _check_size(vectors, dimensions)
         return vectors

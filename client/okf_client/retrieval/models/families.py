@@ -16,9 +16,9 @@ class EmbeddingFamily(NamedTuple):
 
 
 EMBEDDING_FAMILIES = {
-    "generic": EmbeddingFamily(max_bytes=800, min_similarity=0.45),
+    "generic": EmbeddingFamily(max_bytes=800, min_similarity=0.4),
     "e5": EmbeddingFamily(
-        max_bytes=1200, min_similarity=0.84, query_prefix="query: ", passage_prefix="passage: "
+        max_bytes=1200, min_similarity=0.83, query_prefix="query: ", passage_prefix="passage: "
     ),
     "qwen3": EmbeddingFamily(
         max_bytes=1500,

@@ -4,24 +4,45 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from okf_client.retrieval.hit import Evidence
+from okf_client.retrieval.hit import Hit
+from okf_client.retrieval.index import Index, Scores
 from okf_client.retrieval.models.passages import passages
+from okf_client.retrieval.models.vectors import Similarity
 from okf_schemas.document import Document
 
 _WORD = re.compile(r"\w{2,}")
-_NEEDLES = 40
+_NEEDLES = 24
 
 
-class NearestPassage(NamedTuple):
-    """Evidence that leads the excerpt to passage `position`, by that passage's own words."""
+class NearestPassages(NamedTuple):
+    """`lexical` holds the scores from before fusion."""
 
-    found: Evidence
+    searched: Index
+    lexical: Scores
+    similarity: Similarity
+    passage_bytes: int
+
+    def hits(self, fused: Scores, limit: int) -> list[Hit]:
+        """As `Index.hits`, but a match by meaning takes its excerpt from its nearest passage."""
+        hits = self.searched.hits(fused, limit)
+        for place, hit in enumerate(hits):
+            if fused.values[hit.number] and not self.lexical.values[hit.number]:
+                position = self.similarity.nearest_passage(hit.number)
+                passage = _Passage(hit.reasons, hit.document, position, self.passage_bytes)
+                hits[place] = Hit(hit.source, hit.document, hit.score, passage, hit.number)
+        return hits
+
+
+class _Passage(NamedTuple):
+    """Evidence that leads the excerpt to one passage, by that passage's longest words."""
+
+    found_by: tuple[str, ...]
     document: Document
     position: int
     passage_bytes: int
 
     def reasons(self, number: int) -> tuple[str, ...]:
-        return self.found.reasons(number)
+        return self.found_by
 
     def needles(self, number: int) -> Mapping[str, float]:
         text = passages(self.document, self.passage_bytes)[self.position]

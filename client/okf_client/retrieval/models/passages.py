@@ -16,6 +16,14 @@ def clipped(text: str, max_bytes: int) -> str:
     return text[:max_bytes].encode(errors="ignore")[:max_bytes].decode(errors="ignore")
 
 
+def abridged(query: str, max_bytes: int) -> str:
+    """Both ends of a long query, since the question stands before a pasted log or after it."""
+    if len(query) <= max_bytes and len(query.encode(errors="ignore")) <= max_bytes:
+        return clipped(query, max_bytes)
+    half = (max_bytes - 1) // 2
+    return f"{clipped(query, half)}\n{clipped(query[-half:][::-1], half)[::-1]}"
+
+
 def plain(markdown: str) -> str:
     lines = _MARKUP.sub("", markdown).replace("|", " ").split("\n")
     return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))

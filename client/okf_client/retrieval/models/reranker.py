@@ -13,7 +13,7 @@ from okf_client.retrieval.hit import Hit
 from okf_client.retrieval.models.breaker import Breaker
 from okf_client.retrieval.models.endpoint import Endpoint, shortening
 from okf_client.retrieval.models.families import RERANKER_MAX_BYTES
-from okf_client.retrieval.models.passages import clipped, plain, summary
+from okf_client.retrieval.models.passages import abridged, clipped, plain, summary
 
 _PROBE_TEXT = "Is the reranker ready? "
 
@@ -35,6 +35,8 @@ class Reranker:
         self, query: str, hits: Sequence[Hit], deadline: float
     ) -> Steps[NDArray[np.float64] | None]:
         """The model's score for each hit, or None if the endpoint fails or misses `deadline`."""
+        if len(hits) < 2:
+            return np.zeros(len(hits))
         request = self._rerank(query, [self._text_of(hit) for hit in hits])
         return (yield from self._breaker.call(request, max(deadline - time.monotonic(), 0)))
 
@@ -46,7 +48,7 @@ class Reranker:
     async def _rerank(self, query: str, texts: Sequence[str]) -> NDArray[np.float64]:
         return await shortening(
             lambda short: self._endpoint.rerank(short[0], short[1:]),
-            [clipped(query, self._max_bytes // 2), *texts],
+            [abridged(query, self._max_bytes // 2), *texts],
         )
 
     async def _probe(self) -> None:

@@ -10,13 +10,12 @@ from okf_client.retrieval.models.protocols import Vectors
 
 
 class Similarity(NamedTuple):
-    """Cosines with a query. For unit vectors they rank exactly as L2 distances do.
+    """Cosines with a query, which rank unit vectors exactly as L2 distances do.
 
-    `best` is that of each entry's nearest passage, and `whole` that of its passages' mean.
+    `best` has that of each entry's nearest passage.
     """
 
     best: NDArray[np.float32]
-    whole: NDArray[np.float32]
     passages: NDArray[np.float32]
     starts: NDArray[np.intp]
 
@@ -30,12 +29,8 @@ class DenseIndex:
     def __init__(self, matrix: Vectors, counts: Sequence[int]) -> None:
         self.matrix = matrix
         self._starts = np.cumsum([0, *counts])
-        lengths = np.linalg.norm(np.add.reduceat(matrix, self._starts[:-1]), axis=1)
-        self._sum_lengths = np.where(lengths > 0, lengths, 1)
 
     def similarity(self, query: Vectors) -> Similarity:
         # Not `@`: BLAS would start threads, which spin on the cores that the agent needs.
         cosines = np.vecdot(self.matrix, query)
-        best = np.maximum.reduceat(cosines, self._starts[:-1])
-        whole: NDArray[np.float32] = np.add.reduceat(cosines, self._starts[:-1]) / self._sum_lengths
-        return Similarity(best, whole, cosines, self._starts)
+        return Similarity(np.maximum.reduceat(cosines, self._starts[:-1]), cosines, self._starts)

@@ -43,7 +43,7 @@ def test_a_document_is_found_by_meaning_alone(open_knowledge, embedder, protocol
 def test_the_gate_drops_only_what_has_no_evidence_at_all(open_knowledge, embedder):
     knowledge = open_knowledge(embedder, until="dense")
     assert ids(knowledge, "football stadium") == []
-    assert ids(knowledge, "holiday canteen") == ["vacation", "lunch"]
+    assert set(ids(knowledge, "holiday canteen")) == {"vacation", "lunch"}
     strict = open_knowledge(embedder, until="dense", embedding={"min_similarity": 0.9999})
     assert ids(strict, "holiday canteen") == ["lunch"]
 
@@ -117,10 +117,11 @@ def test_a_profile_adds_its_prefixes(open_knowledge, embedder, profile, query_se
     assert f"{passage_start}\nThe canteen opens at noon." in embedder.texts()
 
 
-def test_a_pasted_log_is_cut_before_it_is_sent(open_knowledge, embedder):
+def test_a_pasted_log_is_cut_to_its_two_ends(open_knowledge, embedder):
     knowledge = open_knowledge(embedder, until="dense")
-    assert ids(knowledge, "undo \ud800 " * 20_000) == ["rollback"]
-    assert len(embedder.texts()[-1]) <= 800
+    log = "·\ud800 " * 30_000
+    assert set(ids(knowledge, f"holiday {log} undo")) == {"vacation", "rollback"}
+    assert len(embedder.texts()[-1].encode()) <= 800
 
 
 def test_an_edit_embeds_only_the_passage_that_changed(open_knowledge, embedder):

@@ -146,6 +146,12 @@ def test_the_log_names_the_fix_and_not_the_key_or_the_query(open_knowledge, embe
     assert QUERY not in caplog.text
 
 
+def test_a_fault_of_our_own_gives_the_sparse_answer_too(open_knowledge, embedder, monkeypatch):
+    knowledge = open_knowledge(embedder, until="dense")
+    monkeypatch.delattr("okf_client.retrieval.models.fusion.with_similarity")
+    assert ranking(knowledge) == ranking(open_knowledge()) != []
+
+
 def test_without_a_model_a_search_never_waits():
     steps = Retriever(RetrievalConfig(), Worker()).search(Index.build([]), QUERY, limit=4)
     with pytest.raises(StopIteration) as finished:

@@ -24,6 +24,13 @@ def test_the_reranker_reorders_and_adds_nothing(open_knowledge, reranker, protoc
     assert ids(knowledge, "undo") == []
 
 
+def test_a_document_that_is_only_linked_to_stays_last(open_knowledge, reranker):
+    files = {"desk.md": page("Service desk", "Closed during [the break](lunch.md).")}
+    reranker.relevance = lambda query, text: 9.0 if "canteen" in text else -9.0
+    hits = open_knowledge(None, reranker, files=files).search("service")
+    assert (len(hits), hits[-1].id, hits[-1].reasons) == (4, "lunch", ("link",))
+
+
 def test_logits_and_probabilities_rank_alike(open_knowledge, reranker):
     def logit(query, text):
         return sum(text.encode()) % 23 - 11.0

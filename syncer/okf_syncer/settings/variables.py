@@ -4,7 +4,6 @@ import binascii
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-import platformdirs
 from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from okf_schemas.checks import check_range
@@ -12,6 +11,7 @@ from okf_schemas.environment import Environment
 from okf_schemas.errors import SettingError
 from okf_schemas.secret import Secret
 from okf_schemas.snapshot import DEFAULT_BUNDLE
+from okf_schemas.store import default_directory
 from okf_syncer.settings import model
 from okf_syncer.settings.bundles_file import gitlab_from_variables, read_bundles_file
 from okf_syncer.settings.model import BundleSettings, Settings
@@ -34,8 +34,7 @@ def load_settings(variables: Mapping[str, str] | None = None) -> Settings:
         allow_anonymous=environment.flag("SYNCER_ALLOW_ANONYMOUS"),
         webhook_secret=_webhook_secret(environment.secret("SYNCER_WEBHOOK_SECRET")),
         poll_seconds=environment.seconds("SYNCER_POLL_SECONDS", 15, minimum=_SHORTEST_POLL),
-        state_dir=environment.path("SYNCER_STATE_DIR")
-        or platformdirs.user_cache_path("okf-sync") / "syncer",
+        state_dir=environment.path("SYNCER_STATE_DIR") or default_directory("syncer"),
     )
     check_range("SYNCER_POLL_SECONDS", settings.poll_seconds, _SHORTEST_POLL, _LONGEST_POLL)
     _check_privacy(settings)

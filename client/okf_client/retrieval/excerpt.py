@@ -128,7 +128,7 @@ class _Ranking:
         self._first = np.cumsum([0, *map(len, steps)])
         owner = np.repeat(np.arange(len(steps)), np.diff(self._first))
         folded = _fold_in_place(body)
-        found = [[m.start() for m in re.finditer(_pattern(text), folded)] for text in needles]
+        found = [_places_of(needle, folded) for needle in needles]
         self._places = np.array([place for places in found for place in places], np.intp)
         needle = np.repeat(np.arange(len(found)), np.array([*map(len, found)], np.intp))
         step = self._starts.searchsorted(self._places, "right") - 1
@@ -189,9 +189,17 @@ def _fold_in_place(text: str) -> str:
     return text.lower()
 
 
-def _pattern(needle: str) -> str:
-    literal = re.escape(needle)
+def _places_of(needle: str, text: str) -> list[int]:
+    places = []
+    place = text.find(needle)
+    while place >= 0:
+        places.append(place)
+        place = text.find(needle, place + len(needle))
     if len(needle) > 3 or not needle.isascii():
-        return literal
-    # A short word is inside too many others. The literal comes first, which keeps the scan fast.
-    return rf"{literal}(?<![a-z]{literal})" + (r"(?![a-z0-9])" if len(needle) < 3 else "")
+        return places
+    # A short word is inside too many others.
+    places = [place for place in places if not "a" <= text[place - 1 : place] <= "z"]
+    if len(needle) < 3:
+        ends = ((place, text[place + len(needle) : place + len(needle) + 1]) for place in places)
+        places = [place for place, after in ends if not (after.isascii() and after.isalnum())]
+    return places

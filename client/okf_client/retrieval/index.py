@@ -47,7 +47,7 @@ class Index:
         sources = [entry.source for entry in entries]
         lengths = np.array([known.length for known in analysed], np.float64)
         postings, title_weights = merge(runs, lengths)
-        phrasebook = Phrasebook([known.declared for known in analysed])
+        phrasebook = Phrasebook([known.declared for known in analysed], sources)
         self.reader = QueryReader()
         self.scorer = Scorer(documents, sources, postings, lengths, title_weights, phrasebook)
         self.ordering = Ordering(

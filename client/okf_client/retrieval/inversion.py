@@ -152,7 +152,7 @@ def _invert(text: _Text, vocabulary: _Vocabulary) -> Batch:
     document_of, flag_of, chunk_ends = np.array(text.segments).T
     words, chunk = vocabulary.words_of_chunk.gather(np.array(text.chunks, np.intp))
     stems, in_sequence = words >> 1, words & 1 == 0
-    word_ends = chunk.searchsorted(chunk_ends)
+    word_ends = np.asarray(chunk.searchsorted(chunk_ends))
     segment = np.arange(len(word_ends)).repeat(np.diff(word_ends, prepend=0))
     marks, places, sizes = _locate(segment, in_sequence, flag_of)
 

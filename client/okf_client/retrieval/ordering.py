@@ -39,13 +39,15 @@ class Ordering:
     def place(self, scores: Scores, limit: int) -> tuple[Ranked, Reasons]:
         """The reasons are for documents that stand where they do because of another one."""
         reasons: Reasons = {}
-        # Sorting everything would cost more than the search, and is needed only among copies.
-        ranked = self._ranked(scores, max(limit, 1), reasons)
+        count = max(limit, 1)
+        ranked = self._ranked(scores, count, reasons)
         originals = self._originals(ranked)
-        moved = originals != ranked[:_DISTINCT_PLACES]
-        if moved:
-            ranked = self._ranked(scores, len(scores.values), reasons)
-            originals = self._originals(ranked)
+        if moved := originals != ranked[:_DISTINCT_PLACES]:
+            # Sorting everything would cost more than the search, so look further only as needed.
+            while len(originals) < _DISTINCT_PLACES and len(ranked) >= count:
+                count *= 8
+                ranked = self._ranked(scores, count, reasons)
+                originals = self._originals(ranked)
             ranked = originals + [item for item in ranked if item not in originals]
         del ranked[limit:]
         if scores.legacy:

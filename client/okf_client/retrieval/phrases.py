@@ -11,12 +11,16 @@ import numpy as np
 from okf_client.retrieval import fields, terms
 from okf_client.retrieval.analysis import Analyzer
 from okf_client.retrieval.lexicon import Role, Word
+from okf_client.retrieval.query import weigh
 from okf_schemas.document import Document
 
 _WHOLE_FIELDS = (fields.KEY_FILE, fields.QUERY_EXAMPLE, fields.SYMBOL, fields.SCHEMA, fields.ALIAS)
 _NAME_FIELDS = (fields.KEY_FILE, fields.SYMBOL, fields.SCHEMA)
 _LEAST_COVER = 0.5
 _NEGATIVE_COVER = 0.75
+_SYNONYM_WEIGHT = 0.6
+_MAX_SYNONYMS = 50
+_VERBAL_NOUN = re.compile("(?<=[가-힣]{2}[리우추치꾸])기$")
 _TOKEN = re.compile(r"[가-힣]+|[^\W가-힣]+")
 # A name ends where no letter follows, directly or after a joiner. A Korean particle may follow.
 _GOES_ON = re.compile(r"[-.]?[a-z0-9_]")
@@ -32,8 +36,10 @@ class Phrase(NamedTuple):
 
 
 class Synonym(NamedTuple):
+    """A query with all of `terms` is also searched for `others`, each at its share of weight."""
+
     terms: frozenset[int]
-    others: list[list[Word]]
+    others: tuple[tuple[tuple[Word, ...], float], ...]
 
 
 class Name(NamedTuple):
@@ -81,10 +87,7 @@ def declared(document: Document, analyzer: Analyzer) -> Declared | None:
     if not (texts or document.synonyms):
         return None
     phrases = [Phrase(field, text, topic_terms(analyzer.words_in(text))) for field, text in texts]
-    synonyms = []
-    for group in document.synonyms:
-        members = [analyzer.words_in(member) for member in group]
-        synonyms += [Synonym(frozenset(topic_terms(words)), members) for words in members if words]
+    synonyms = [synonym for group in document.synonyms for synonym in _synonyms(group, analyzer)]
     names = [name for field, text in texts if field in _NAME_FIELDS for name in _names(field, text)]
     return Declared([phrase for phrase in phrases if phrase.terms], synonyms, names)
 
@@ -99,10 +102,10 @@ def topic_terms(words: Sequence[Word]) -> tuple[int, ...]:
 class Phrasebook:
     """Looks up what all the documents of an index declare."""
 
-    def __init__(self, declarations: Sequence[Declared | None]) -> None:
+    def __init__(self, declarations: Sequence[Declared | None], sources: Sequence[str]) -> None:
         self._phrases: list[tuple[int, Phrase]] = []
         self._holders: defaultdict[int, list[int]] = defaultdict(list)
-        self._synonyms: defaultdict[int, list[tuple[int, Synonym]]] = defaultdict(list)
+        self._synonyms: defaultdict[int, dict[tuple[str, Synonym], None]] = defaultdict(dict)
         self._names: defaultdict[str, list[tuple[int, Name]]] = defaultdict(list)
         for number, declaration in enumerate(declarations):
             if declaration is None:
@@ -113,7 +116,7 @@ class Phrasebook:
                 for term in phrase.terms:
                     self._holders[term].append(place)
             for synonym in declaration.synonyms:
-                self._synonyms[min(synonym.terms)].append((number, synonym))
+                self._synonyms[min(synonym.terms)][sources[number], synonym] = None
             for name in declaration.names:
                 self._names[name.token].append((number, name))
         self.has_phrases = bool(self._phrases or self._names)
@@ -136,8 +139,8 @@ class Phrasebook:
                 )
         return found
 
-    def synonyms(self, asked: set[int]) -> Iterator[tuple[int, Synonym]]:
-        """Each synonym that the query holds, with the document that declares it."""
+    def synonyms(self, asked: set[int]) -> Iterator[tuple[str, Synonym]]:
+        """Each synonym that the query holds, with the source that declares it."""
         for term in sorted(asked.intersection(self._synonyms)):
             yield from (found for found in self._synonyms[term] if found[1].terms <= asked)
 
@@ -147,7 +150,9 @@ class Phrasebook:
             query = _folded(query)
             for token in dict.fromkeys(_TOKEN.findall(query)):
                 for number, name in self._names.get(token, ()):
-                    if stands_in(name.text, query, partial=name.partial):
+                    # A dot after a symbol starts its member; after a file it continues the name.
+                    dotted = name.field is not fields.SYMBOL
+                    if stands_in(name.text, query, partial=name.partial, dotted=dotted):
                         yield number, name
 
 
@@ -162,17 +167,35 @@ def negative_query(close: Sequence[Closeness]) -> str | None:
     return None
 
 
-def stands_in(name: str, text: str, *, partial: bool = False) -> bool:
+def stands_in(name: str, text: str, *, partial: bool = False, dotted: bool = True) -> bool:
     """Whether `name` is in `text` and not just part of a longer name. Both are in lower case."""
     start = text.find(name)
     while start >= 0:
         before = text[max(start - 2, 0) : start]
         inside = _WENT_BEFORE.search(before) or (partial and before[-1:] == "/" and before != "./")
-        goes_on = _GOES_ON.match(text, start + len(name))
+        end = start + len(name)
+        goes_on = _GOES_ON.match(text, end) and (dotted or text[end] != ".")
         if not ((inside and name[0].isalnum()) or (goes_on and name[-1].isalnum())):
             return True
         start = text.find(name, start + 1)
     return False
+
+
+def _synonyms(group: Sequence[str], analyzer: Analyzer) -> Iterator[Synonym]:
+    # A Korean verb is listed as a noun, 되돌리기, and asked for in any form, such as 되돌리려면.
+    written = (_VERBAL_NOUN.sub("", member) for member in group[:_MAX_SYNONYMS])
+    members = [words for member in written if (words := tuple(analyzer.words_in(member)))]
+    worths = [*map(_worth, members)]
+    for words, worth in zip(members, worths, strict=True):
+        # A longer word has more terms, and must not outweigh the one that was typed.
+        shares = [min(max(round(32 * _SYNONYM_WEIGHT * worth / w), 1) / 32, 1) for w in worths]
+        yield Synonym(frozenset(topic_terms(words)), tuple(zip(members, shares, strict=True)))
+
+
+def _worth(words: Sequence[Word]) -> float:
+    found = weigh(words, 1)
+    shares = found.main | found.faint | found.side
+    return sum(terms.KIND_WEIGHTS[term >> terms.KIND_SHIFT] * shares[term] for term in shares)
 
 
 def _names(field: fields.Field, written: str) -> Iterator[Name]:

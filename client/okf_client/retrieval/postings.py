@@ -67,7 +67,7 @@ def rarity(holders: Array, documents: int) -> Array:
 def muted(terms: Array, holders: Array, documents: int) -> Array:
     """Which terms to ignore: a fragment that many documents have costs much and says little."""
     common = (holders > max(documents * _COMMON_SHARE, _SMALL_BUNDLE)).nonzero()[0]
-    return common[terms.take(common) >= PREFIX]
+    return np.extract(terms.take(common) >= PREFIX, common)
 
 
 def group_starts(values: Array) -> Array:
@@ -110,7 +110,9 @@ def _slices(runs: Sequence[Run], kind: np.dtype[np.void]) -> Iterator[list[tuple
     if not runs:
         return
     samples = [
-        terms[starts.searchsorted(np.arange(0, len(rows), _SAMPLE_STEP, np.uint32), "right") - 1]
+        terms[
+            starts.searchsorted(np.arange(0, len(rows), _SAMPLE_STEP, dtype=np.uint32), "right") - 1
+        ]
         for (terms, starts, rows, _), _ in runs
     ]
     step = _SLICE_POSTINGS // _SAMPLE_STEP

@@ -16,7 +16,7 @@ from okf_client.retrieval import fields, terms
 from okf_client.retrieval.abstention import Abstention
 from okf_client.retrieval.analysis import exact_form
 from okf_client.retrieval.lookup import Lookup, Matches
-from okf_client.retrieval.phrases import Phrasebook, negative_query, stands_in, topic_terms
+from okf_client.retrieval.phrases import Phrasebook, Synonym, negative_query, stands_in, topic_terms
 from okf_client.retrieval.postings import (
     PASSAGE_WORDS,
     PASSAGES,
@@ -24,7 +24,7 @@ from okf_client.retrieval.postings import (
     Array,
     Postings,
 )
-from okf_client.retrieval.query import Query, Weighed, weigh
+from okf_client.retrieval.query import Query, weigh
 from okf_client.retrieval.scores import Findings, Scores
 from okf_schemas.document import Document
 
@@ -32,8 +32,7 @@ _CONTENDING = 0.93
 _MOST_CONTENDERS = 50
 _PASSAGE_WEIGHT = 0.4
 _LONG_PASSAGE_PENALTY = 0.25
-_TITLE_WEIGHT = 0.35
-_SYNONYM_WEIGHT = 0.625
+_TITLE_WEIGHT = 0.3
 _MAX_NAME_CHARS = 200
 _LITERAL_CANDIDATES = 100
 _QUOTES = "\"'`“”‘’"
@@ -55,8 +54,9 @@ class Scorer:
         self.phrasebook = phrasebook
         self._documents = documents
         self._abstention = Abstention(self.lookup, len(documents))
-        labels = {name: label for label, name in enumerate(dict.fromkeys(sources))}
-        self._sources = np.array([labels[name] for name in sources], np.intp)
+        self._in_source = {
+            name: np.array([source == name for source in sources]) for name in set(sources)
+        }
         self._title_scales = _TITLE_WEIGHT / np.maximum(title_weights, 1) ** 2
         # The passages of a long document are long, and hold more words by chance.
         stretch = np.maximum(lengths / (PASSAGES * PASSAGE_WORDS), 1)
@@ -104,13 +104,8 @@ class Scorer:
         if legacy:
             values = np.ceil(values.round(6))
             values[values < min_score] = 0
-        return Scores(
-            values,
-            frozenset(filter(values.item, pinned)) if pinned else _NONE,
-            blocked,
-            findings,
-            legacy,
-        )
+        on_top = frozenset(filter(values.item, pinned)) if pinned else _NONE
+        return Scores(values, on_top, blocked, findings, legacy)
 
     def _bm25(self, matches: Matches) -> Array:
         """Title words count for more the more of the title they make up."""
@@ -135,14 +130,18 @@ class Scorer:
     def _synonyms(self, findings: Findings) -> Iterator[tuple[dict[int, float], Matches, Array]]:
         """For each source that has any: the synonyms' main terms, their matches, its documents."""
         query = findings.query
-        by_source: defaultdict[int, list[Weighed]] = defaultdict(list)
-        for number, synonym in self.phrasebook.synonyms({*query.main, *query.side}):
-            share = _SYNONYM_WEIGHT * min(max(map(query.share_of, synonym.terms)), 1)
-            by_source[self._sources[number]] += [weigh(words, share) for words in synonym.others]
-        for source, parts in by_source.items():
+        by_source: defaultdict[str, list[Synonym]] = defaultdict(list)
+        for source, synonym in self.phrasebook.synonyms({*query.main, *query.side}):
+            by_source[source].append(synonym)
+        for source, synonyms in by_source.items():
+            parts = [
+                weigh(words, share * max(map(query.share_of, synonym.terms)))
+                for synonym in synonyms
+                for words, share in synonym.others
+            ]
             main = _new_terms(query, [part.main or part.faint for part in parts])
             more = self.lookup.matches(main, _new_terms(query, [part.side for part in parts]))
-            in_source = self._sources == source
+            in_source = self._in_source[source]
             reached = more.numbers[in_source.take(more.numbers)]
             findings.matched[reached] = WEIGHT_UNIT
             findings.note("synonym", reached.tolist())
@@ -192,7 +191,8 @@ class Scorer:
 
     def _pin_literal(self, values: Array, pinned: dict[int, int], findings: Findings) -> None:
         """For a query that is one string with a symbol in it, such as RFC-0042 or @oncall."""
-        literal = _plain(findings.query.text).strip().rstrip("?!.,。").strip(_QUOTES)
+        typed = unicodedata.normalize("NFC", findings.query.text)
+        literal = _plain(typed).strip().rstrip("?!.,。").strip(_QUOTES)
         if not _SYMBOL.search(literal):
             return
         for number in np.argsort(-values, kind="stable")[:_LITERAL_CANDIDATES].tolist():
@@ -225,7 +225,7 @@ def _new_terms(query: Query, found: Sequence[dict[int, float]]) -> dict[int, flo
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFC", text).lower().replace("\\", "")
+    return text.lower().replace("\\", "")
 
 
 def _all_text(document: Document) -> Iterator[str]:

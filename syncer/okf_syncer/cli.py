@@ -1,7 +1,8 @@
 """The `okf-syncer` command. Each command imports what it needs, so `--help` is quick."""
 
 import sys
-from typing import Annotated
+from io import TextIOWrapper
+from typing import Annotated, cast
 
 import typer
 
@@ -49,6 +50,8 @@ def demo(
 
 
 def main() -> None:
+    # A pipe on Windows defaults to a code page that cannot hold Korean.
+    cast("TextIOWrapper", sys.stdout).reconfigure(encoding="utf-8")
     try:
         app(prog_name="okf-syncer")
     except SettingError as error:

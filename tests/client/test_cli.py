@@ -16,7 +16,8 @@ def client(tmp_path):
     def run(*arguments, **variables):
         return subprocess.run(
             [sys.executable, "-m", "okf_client", *map(str, arguments)],
-            env={**os.environ, **{f"KNOWLEDGE_{name}": v for name, v in variables.items()}},
+            env={**os.environ, "PYTHONIOENCODING": "cp1252"}
+            | {f"KNOWLEDGE_{name}": v for name, v in variables.items()},
             cwd=tmp_path,
             capture_output=True,
             text=True,

@@ -1,6 +1,8 @@
 """`okf-client`. Commands import what they need when they run, so that `--help` is quick."""
 
 import sys
+from io import TextIOWrapper
+from typing import cast
 
 import typer
 
@@ -24,6 +26,8 @@ app.command()(queries.mcp)
 
 
 def main() -> None:
+    # A pipe on Windows defaults to a code page that cannot hold Korean.
+    cast("TextIOWrapper", sys.stdout).reconfigure(encoding="utf-8")
     try:
         app(prog_name="okf-client")
     except SettingError as error:

@@ -24,7 +24,7 @@ from okf_client.delivery.topic import choose_search
 from okf_client.delivery.view import Entry, chain, digest_of
 from okf_client.delivery.wording import CONTEXT_NAME, SYSTEM_SENTENCE, is_context
 from okf_client.knowledge import Knowledge
-from okf_schemas.logs import EventLogger
+from okf_schemas.logs import EventLogger, describe_fault
 
 ContextMode = Literal["stable_tail", "legacy_system"]
 
@@ -191,7 +191,7 @@ class Preparation:
             search = yield from choose_search(engine, query, topic, [e.text for e in earlier])
             selection = yield from engine.select(search.query, (*search.hints, *hints))
         except Exception as error:
-            _log.warning("knowledge.skipped", reason="error", error=type(error).__name__)
+            _log.warning("knowledge.skipped", reason="error", error=describe_fault(error))
             return Selection(), topic
         return selection, search.topic
 

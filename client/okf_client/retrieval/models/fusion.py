@@ -15,19 +15,22 @@ _TOP = 100
 _DENSE_SHARE = 0.5
 # Just over half, so that the reranker's first choice always passes its last.
 _RERANK_SHARE = 0.55
-# How far below the gate a similarity starts to count, as a share of the way from the gate to 1.
-_MARGIN = 0.4
+# Models differ in their range of cosines, so these are in units of the way from the gate to 1.
+_UNRELATED = -0.4
+_CERTAIN = 0.67
+_LUCK = 0.03
 
 
 def with_similarity(scores: Scores, similarity: Similarity, min_similarity: float) -> Scores:
     """Applies the evidence gate: without lexical evidence, a passage has to be truly near."""
-    cosines = similarity.best.astype(np.float64)
-    near = cosines >= min_similarity
-    # Each model has its own range of cosines, so the typical document sets the zero. The gate
-    # bounds both ends, or noise among a few documents would be stretched over the whole scale.
-    low = min(float(np.median(cosines)), min_similarity - _MARGIN * (1 - min_similarity))
-    high = max(float(cosines.max()), min_similarity)
-    dense = np.maximum(cosines - low, 0) / max(high - low, 1e-6)
+    near = similarity.best >= min_similarity
+    unit = max(1 - min_similarity, 0.01)
+    nearness = (similarity.best.astype(np.float64) - min_similarity) / unit
+    # Among a long document's many passages, one is fairly near by chance.
+    nearness -= _LUCK * np.log(np.diff(similarity.starts))
+    # Not plain min-max, which would give a doubtful best match the model's whole share.
+    low, high = min(np.median(nearness), _UNRELATED), max(nearness.max(), _CERTAIN)
+    dense = np.maximum(nearness - low, 0) / (high - low)
     values = _TOP * (_DENSE_SHARE * dense + (1 - _DENSE_SHARE) * _share_of_best(scores.values))
     values[~near & (scores.values <= 0)] = 0
     return _rescored(scores, values, np.flatnonzero(near).tolist(), "dense")

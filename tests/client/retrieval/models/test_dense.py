@@ -219,3 +219,13 @@ def test_a_forked_child_uses_or_finishes_the_vectors(open_knowledge, embedder, f
     release.set()
     assert os.waitpid(child, 0)[1] == 0
     eventually(lambda: ids(knowledge, "undo") == ["rollback"])
+
+
+def test_of_two_equally_near_documents_the_focused_one_is_first(open_knowledge, embedder):
+    parts = "".join(f"## Part {n}\n\nFiller.\n\n" for n in range(40))
+    files = {
+        "a-long.md": page("Leave", f"Vacation.\n\n{parts}"),
+        "z.md": page("Leave", "Vacation."),
+    }
+    found = ids(open_knowledge(embedder, files=files, until="dense"), "holiday")
+    assert found.index("z") < found.index("a-long")

@@ -150,5 +150,5 @@ def _read(folder: Path) -> tuple[list[str], list[str]]:
 
 
 def _retrieve(index: bm25s.BM25, ids: list[str], tokens: list[list[str]]) -> list[str]:
-    found, _ = index.retrieve(tokens, k=min(DEPTH, len(ids)), show_progress=False)
-    return [ids[number] for number in found[0]]
+    found, scores = index.retrieve(tokens, k=min(DEPTH, len(ids)), show_progress=False)
+    return [ids[n] for n, score in zip(found[0].tolist(), scores[0].tolist(), strict=True) if score]

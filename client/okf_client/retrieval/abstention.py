@@ -48,7 +48,7 @@ class Abstention:
         words = query.words
         if sum(role == Role.PLAIN for _, role in words) < _LEAST_WORDS:
             return True
-        if len(query.parts) > len(query.own):
+        if sum(len(readings) for readings, _ in query.parts) > len(query.own):
             return True
         if (self._lookup.marks(matches)[matches.numbers == best] & _KEYWORDS).any():
             return True

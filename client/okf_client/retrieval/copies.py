@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from okf_client.retrieval import fields
-from okf_client.retrieval.postings import Postings
+from okf_client.retrieval.postings import Array, Postings
 
 _BITS = 1021
 _SHARE_THAT_MAY_DIFFER = 0.2
@@ -35,18 +35,21 @@ def original_among(others: Sequence[int], number: int, sketches: Sequence[Sketch
     return None
 
 
-def sketches(postings: Postings, documents: int) -> list[Sketch]:
-    """Of the bodies alone: copies often differ in title and folder."""
+def sketch_bits(postings: Postings, documents: int) -> tuple[Array, Array]:
+    """Each body's bits and number of terms. Copies often differ in title and folder."""
     in_body = postings.marks & fields.COUNT_MASK > 0
     bits = (postings.terms % _BITS).repeat(np.diff(postings.starts))
     numbers = postings.rows["cell"][in_body].astype(np.intp) >> 1
     flips = np.zeros(documents * _BITS, np.uint8)
     np.add.at(flips, numbers * _BITS + bits[in_body], np.uint8(1))
     packed = np.packbits(flips.reshape(documents, _BITS) & 1, axis=1)
-    sizes = np.bincount(numbers, minlength=documents).tolist()
+    return packed, np.bincount(numbers, minlength=documents)
+
+
+def sketches(packed: Array, sizes: Array) -> list[Sketch]:
     return [
         Sketch(int.from_bytes(row.tobytes()), _tolerance(size))
-        for row, size in zip(packed, sizes, strict=True)
+        for row, size in zip(packed, sizes.tolist(), strict=True)
     ]
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from okf_client.retrieval.analysis import Analyzer
 from okf_client.retrieval.index import Index
 from okf_client.retrieval.phrases import negative_query, topic_terms
-from okf_client.retrieval.query import MAX_WORDS, weigh
+from okf_client.retrieval.query import MAX_WORDS, Query, readings_of
 
 _TYPED_WORD = re.compile(r"\w(?:\S*[\w+#])?")
 
@@ -27,8 +27,8 @@ def diagnose(index: Index, query: str, number: int) -> Diagnosis:
     missing: list[str] = []
     typed_words = _TYPED_WORD.findall(asked.text) if asked.own else []
     for typed in [*dict.fromkeys(typed_words)][:MAX_WORDS]:
-        part = weigh(Analyzer().words_in(typed), 1)
-        if terms := part.main | part.faint:
+        part = Query.of([(readings_of(Analyzer().words_in(typed)), 1)])
+        if terms := part.main:
             holders = scorer.lookup.matches(terms, {}).numbers
             (shared if number in holders else missing).append(typed)
     close = scorer.phrasebook.close_phrases(topic_terms(asked.words)).get(number, [])

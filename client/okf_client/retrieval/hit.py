@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
+import msgspec
+
 from okf_client.retrieval.excerpt import Excerpter
 from okf_schemas.document import Document
 
@@ -17,20 +19,18 @@ class Evidence(Protocol):
     def needles(self, number: int) -> Mapping[str, float]: ...
 
 
-class Hit:
-    """A document that answers a query. `reasons` and `excerpt` are worked out when first read."""
+class Hit(msgspec.Struct, eq=False):
+    """A document that answers a query. `reasons` and `excerpt` are worked out when they are read.
 
-    __slots__ = ("_evidence", "_excerpter", "document", "number", "score", "source")
+    `number` is the document's place among the entries of the index that was searched.
+    """
 
-    def __init__(
-        self, source: str, document: Document, score: float, evidence: Evidence, number: int
-    ) -> None:
-        self.source = source
-        self.document = document
-        self.score = score
-        self._evidence = evidence
-        self.number = number
-        self._excerpter: Excerpter | None = None
+    source: str
+    document: Document
+    score: float
+    _evidence: Evidence
+    number: int
+    _excerpter: Excerpter | None = None
 
     @property
     def id(self) -> str:
@@ -58,6 +58,9 @@ class Hit:
         if not isinstance(other, Hit):
             return NotImplemented
         return self._key() == other._key() and self.excerpt == other.excerpt
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
     def __hash__(self) -> int:
         return hash(self._key())

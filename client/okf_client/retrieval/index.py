@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from okf_client.retrieval.analysis import Analyzer
-from okf_client.retrieval.copies import Sketch
+from okf_client.retrieval.copies import Sketch, sketches
 from okf_client.retrieval.hit import Hit
 from okf_client.retrieval.inversion import invert
 from okf_client.retrieval.links import Links
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
 class _Analysed(NamedTuple):
     """What is known of a document apart from its postings."""
 
-    length: int
+    length: float
     sketch: Sketch
     declared: Declared | None
 
@@ -43,8 +43,8 @@ class Index:
     ) -> None:
         self.entries = tuple(entries)
         self._analysed = analysed
-        documents = [entry.document for entry in entries]
-        sources = [entry.source for entry in entries]
+        documents = self._documents = [entry.document for entry in entries]
+        sources = self._sources = [entry.source for entry in entries]
         lengths = np.array([known.length for known in analysed], np.float64)
         postings, title_weights = merge(runs, lengths)
         phrasebook = Phrasebook([known.declared for known in analysed], sources)
@@ -73,10 +73,13 @@ class Index:
 
         fresh = [number for number in range(len(entries)) if number not in analysed]
         analyzer = Analyzer()
-        for batch in invert([entries[number].document for number in fresh]):
+        # Whatever stays is made after the build's many small objects are gone. Made among them,
+        # it would keep their memory from going back to the system.
+        for batch in list(invert([entries[number].document for number in fresh])):
             numbers, fresh = fresh[: len(batch.lengths)], fresh[len(batch.lengths) :]
             runs.append(Run.of(batch.postings, numbers))
-            for number, length, sketch in zip(numbers, batch.lengths, batch.sketches, strict=True):
+            found = zip(numbers, batch.lengths.tolist(), sketches(*batch.sketch_bits), strict=True)
+            for number, length, sketch in found:
                 declaration = declared(entries[number].document, analyzer)
                 analysed[number] = _Analysed(length, sketch, declaration)
         return cls(entries, [analysed[number] for number in range(len(entries))], runs)
@@ -93,8 +96,8 @@ class Index:
             given = scores.extra_reasons
             added = {number: given.get(number, ()) + more for number, more in reasons.items()}
             scores = replace(scores, extra_reasons={**given, **added})
-        entries = self.entries
-        return [Hit(entries[n][0], entries[n][1], score, scores, n) for n, score in placed]
+        sources, documents = self._sources, self._documents
+        return [Hit(sources[n], documents[n], score, scores, n) for n, score in placed]
 
 
 def _identity(entry: Entry) -> tuple[str, str, str]:

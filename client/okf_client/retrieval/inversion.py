@@ -3,14 +3,14 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from okf_client.retrieval import fields, terms
 from okf_client.retrieval.analysis import Analyzer, chunks, exact_form
-from okf_client.retrieval.copies import Sketch, sketches
+from okf_client.retrieval.copies import sketch_bits
 from okf_client.retrieval.lexicon import Role
 from okf_client.retrieval.postings import (
     PASSAGE_WORDS,
@@ -41,8 +41,8 @@ class Batch(NamedTuple):
     """Postings for some documents, numbered from 0, with each one's length in words."""
 
     postings: Postings
-    lengths: list[int]
-    sketches: list[Sketch]
+    lengths: Array
+    sketch_bits: tuple[Array, Array]
 
 
 def invert(documents: Sequence[Document]) -> Iterator[Batch]:
@@ -86,30 +86,20 @@ class _Vocabulary:
         self._analyzer = Analyzer()
 
     def analyse_new_chunks(self) -> None:
-        items, ends, numbers = (
-            self.words_of_chunk.items,
-            self.words_of_chunk.ends,
-            self._stem_numbers,
-        )
-        analyse, whole = self._analyzer.words, Role.WHOLE
-        newest = reversed(self.chunk_numbers)
-        for chunk in reversed(
-            [next(newest) for _ in range(len(self.chunk_numbers) + 1 - len(ends))]
-        ):
+        words, word_ends = self.words_of_chunk.items, self.words_of_chunk.ends
+        found, found_ends = self.terms_of_stem.items, self.terms_of_stem.ends
+        numbers, analyse, terms_of = self._stem_numbers, self._analyzer.words, terms.terms_of
+        new = [*islice(reversed(self.chunk_numbers), len(self.chunk_numbers) + 1 - len(word_ends))]
+        for chunk in reversed(new):
             for stem, role in analyse(chunk):
-                number = numbers.get(stem)
-                if number is None:
-                    number = self._add_stem(stem)
-                items.append(2 * number + (role == whole))
-            ends.append(len(items))
-
-    def _add_stem(self, stem: str) -> int:
-        number = self._stem_numbers[stem] = len(self._stem_numbers)
-        main, side, start, end = terms.terms_of(stem)
-        self.terms_of_stem.items.fromlist(main + side)
-        self.terms_of_stem.ends.append(len(self.terms_of_stem.items))
-        self.ends_of_stem.fromlist([start, end])
-        return number
+                if stem not in numbers:
+                    numbers[stem] = 2 * len(numbers)
+                    main, side, start, end = terms_of(stem)
+                    found.fromlist(main + side)
+                    found_ends.append(len(found))
+                    self.ends_of_stem.fromlist([start, end])
+                words.append(numbers[stem] + (role == Role.WHOLE))
+            word_ends.append(len(words))
 
 
 class _Text:
@@ -150,7 +140,9 @@ class _Text:
 def _invert(text: _Text, vocabulary: _Vocabulary) -> Batch:
     vocabulary.analyse_new_chunks()
     document_of, flag_of, chunk_ends = np.array(text.segments).T
-    words, chunk = vocabulary.words_of_chunk.gather(np.array(text.chunks, np.intp))
+    words, chunk = vocabulary.words_of_chunk.gather(
+        np.fromiter(text.chunks, np.intp, len(text.chunks))
+    )
     stems, in_sequence = words >> 1, words & 1 == 0
     word_ends = np.asarray(chunk.searchsorted(chunk_ends))
     segment = np.arange(len(word_ends)).repeat(np.diff(word_ends, prepend=0))
@@ -182,8 +174,8 @@ def _invert(text: _Text, vocabulary: _Vocabulary) -> Batch:
         np.concatenate([places, np.zeros(len(named), np.uint16)]),
     )
     counted = (flag_of == _BODY) | (flag_of == fields.TITLE.flag)
-    lengths = np.bincount(document_of, sizes * counted).astype(int).tolist()
-    return Batch(postings, lengths, sketches(postings, text.documents))
+    lengths = np.bincount(document_of, sizes * counted)
+    return Batch(postings, lengths, sketch_bits(postings, text.documents))
 
 
 def _locate(segment: Array, in_sequence: Array, flag_of: Array) -> tuple[Array, Array, Array]:

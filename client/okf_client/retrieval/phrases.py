@@ -11,7 +11,7 @@ import numpy as np
 from okf_client.retrieval import fields, terms
 from okf_client.retrieval.analysis import Analyzer
 from okf_client.retrieval.lexicon import Role, Word
-from okf_client.retrieval.query import weigh
+from okf_client.retrieval.query import Query, readings_of
 from okf_schemas.document import Document
 
 _WHOLE_FIELDS = (fields.KEY_FILE, fields.QUERY_EXAMPLE, fields.SYMBOL, fields.SCHEMA, fields.ALIAS)
@@ -193,8 +193,8 @@ def _synonyms(group: Sequence[str], analyzer: Analyzer) -> Iterator[Synonym]:
 
 
 def _worth(words: Sequence[Word]) -> float:
-    found = weigh(words, 1)
-    shares = found.main | found.faint | found.side
+    found = Query.of([(readings_of(words), 1)])
+    shares = found.main | found.side
     return sum(terms.KIND_WEIGHTS[term >> terms.KIND_SHIFT] * shares[term] for term in shares)
 
 

@@ -1,7 +1,9 @@
 """A query as weighted terms. It is only ever text: nothing in it is an operator."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import chain
+from typing import TypeAlias
 
 import msgspec
 
@@ -18,6 +20,7 @@ HINT_WEIGHT = 0.5
 # Every share is a short binary fraction. Sums are then exact in any order, so equal documents tie.
 # By role: plain, whole, verb, light.
 _ROLE_WEIGHTS = [1.0, 0.5, 0.75, 0.5]
+_WHOLE = Role.WHOLE
 _STORY_WEIGHT = 0.5
 _PARTICLES = frozenset([b"up", b"out", b"off", b"over", b"down", b"back"])
 _PREDICATE_WEIGHT = 0.8125
@@ -28,36 +31,53 @@ _REMEMBERED_CHUNKS = 1024
 _REMEMBERED_BYTES = 48
 
 
-class Weighed(msgspec.Struct, gc=False):
-    """The terms of a few words. `faint` holds the main terms of verbs and light words."""
-
-    main: dict[int, float]
-    faint: dict[int, float]
-    side: dict[int, float]
-    start: int
-    end: int
-    words: Sequence[Word]
-    share: float
+Reading: TypeAlias = tuple[Word, list[int], list[int], int, int]
+"""A word, followed by what `terms_of` gives for it."""
 
 
 class Query(msgspec.Struct, gc=False):
-    """`main` holds the terms that make a real match, and `side` those that only add to one.
+    """Terms with their shares. `main` ones make a real match, and `side` ones only add to one.
 
-    `own` is the query without its hints. `parts` has those too, and is where the terms came from.
+    `own` are the words that were typed. `parts` has hints and synonyms too, each with its share.
     """
 
     text: str
     main: dict[int, float]
     side: dict[int, float]
-    own: Sequence[Weighed]
-    parts: list[Weighed]
+    own: list[Reading]
+    parts: list[tuple[list[Reading], float]]
+
+    @classmethod
+    def of(cls, parts: list[tuple[list[Reading], float]], text: str = "") -> "Query":
+        """A term counts once, at the share of the last part that has it."""
+        main: dict[int, float] = {}
+        faint: dict[int, float] = {}
+        side: dict[int, float] = {}
+        own: list[Reading] = []
+        last_end = 0
+        for readings, share in parts:
+            own += readings
+            for (_, role), its_main, its_side, start, end in readings:
+                weight = _ROLE_WEIGHTS[role] * share if role else share
+                target = main if role <= _WHOLE else faint
+                for term in its_main:
+                    target[term] = weight
+                for term in its_side:
+                    side[term] = weight
+                if role != _WHOLE:
+                    if start and last_end:
+                        side[PAIR | last_end ^ start] = share
+                    last_end = end
+        # Verbs and light words make a match only in a query that has nothing better.
+        if main and faint:
+            side |= faint
+        return cls(text, main or faint, side, own, parts)
 
     @property
     def words(self) -> list[Word]:
-        return [word for part in self.own for word in part.words]
+        return [reading[0] for reading in self.own]
 
     def share_of(self, term: int) -> float:
-        """The weight of the word that gave this term, or 0."""
         return self.main.get(term) or self.side.get(term, 0)
 
 
@@ -65,110 +85,83 @@ class QueryReader:
     """Remembers the terms of recent words, since analysing them takes a third of a search."""
 
     def __init__(self) -> None:
-        self._remembered = lru_cache(_REMEMBERED_CHUNKS)(_weigh_chunk)
+        self._remembered = lru_cache(_REMEMBERED_CHUNKS)(_read_chunk)
 
     def read(self, text: str, hints: Sequence[str] = ()) -> Query:
-        query = self._read(text, 1.0)
+        query = self._read(text)
         for hint in hints[:MAX_HINTS]:
-            more = self._read(hint, HINT_WEIGHT)
-            query.main, query.side = more.main | query.main, more.side | query.side
-            query.parts[:0] = more.parts
+            more = self._read(hint)
+            query.main = {term: HINT_WEIGHT * w for term, w in more.main.items()} | query.main
+            side = {
+                term: HINT_WEIGHT * w for term, w in more.side.items() if term not in query.main
+            }
+            query.side = side | query.side
+            query.parts[:0] = [(readings, HINT_WEIGHT * share) for readings, share in more.parts]
         return query
 
-    def _read(self, text: str, weight: float) -> Query:
-        """A term counts once, however often it is repeated."""
-        if len(text) > MAX_CHARS:
-            text = f"{text[: MAX_CHARS // 2]}\n{text[-MAX_CHARS // 2 :]}"
-        main: dict[int, float] = {}
-        faint: dict[int, float] = {}
-        side: dict[int, float] = {}
-        every_part: list[Weighed] = []
-        for sentences, share in _by_importance(text):
-            share *= weight
-            parts = self._parts(sentences, share)
-            last_end = 0
-            for part in parts:
-                main |= part.main
-                side |= part.side
-                if part.faint:
-                    faint |= part.faint
-                if last_end and part.start:
-                    side[PAIR | last_end ^ part.start] = share
-                last_end = part.end
-            every_part += parts
-        if _is_small_talk(text, every_part):
-            return Query(text, {}, {}, (), [])
-        # Verbs and light words make a match only in a query that has nothing better.
-        if main:
-            side |= faint
-        return Query(text, main or faint, side, tuple(every_part), every_part)
-
-    def _parts(self, text: str, share: float) -> list[Weighed]:
-        found = chunks(text)
+    def _read(self, text: str) -> Query:
         if len(text) > _SHORT_CHARS:
-            return _pasted_parts(found, share)
-        short = not found or max(map(len, found)) <= _REMEMBERED_BYTES
-        shares = [share] * len(found)
-        if len(found) > 2 and found[-1][0] in _HANGUL_LEAD_BYTES:
-            # Korean names its subject first, and ends on what is asked or done.
-            shares[-(len(found) // 2) :] = [share * _PREDICATE_WEIGHT] * (len(found) // 2)
-        each = [*map(self._remembered if short else _weigh_chunk, found, shares)]
-        parts = [*filter(None, each)]
-        few = len(found) <= _FEW_WORDS and text.isascii()
-        if few or not _PARTICLES.isdisjoint(found):
-            for place in range(1, len(found)):
-                if found[place] in _PARTICLES or few:
-                    parts += self._joined(found, each, place, share)
-        return parts
-
-    def _joined(
-        self, found: list[bytes], each: list[Weighed | None], place: int, share: float
-    ) -> list[Weighed]:
-        """Two neighbours may spell one word: "roll back" should find "rollback"."""
-        left, right = found[place - 1].lower(), found[place].lower().rstrip(b".:")
-        both = left + right
-        if not (each[place - 1] or left == b"on") or not (each[place] or right in (b"in", b"on")):
-            return []
-        short = both.isalnum() and len(both) <= _REMEMBERED_BYTES
-        joined = self._remembered(both, share, True) if short else None
-        return [joined] if joined else []
+            half = MAX_CHARS // 2
+            text = text if len(text) <= MAX_CHARS else f"{text[:half]}\n{text[-half:]}"
+            return Query.of([(_read_pasted(text), 1.0)], text)
+        parts = []
+        for sentences, share in _by_importance(text):
+            found = chunks(sentences)
+            if not found:
+                continue
+            read = self._remembered if max(map(len, found)) <= _REMEMBERED_BYTES else _read_chunk
+            each = [*map(read, found)]
+            readings = [*chain.from_iterable(each)]
+            if len(found) > 2 and found[-1][0] in _HANGUL_LEAD_BYTES:
+                # Korean names its subject first, and ends on what is asked or done.
+                half = sum(map(len, each[: (len(each) + 1) // 2]))
+                parts += [(readings[:half], share), (readings[half:], share * _PREDICATE_WEIGHT)]
+            else:
+                parts.append((readings, share))
+            if not _PARTICLES.isdisjoint(found) or (len(found) <= _FEW_WORDS and text.isascii()):
+                parts.insert(0, (_read_joined(found, each, read), share))
+        query = Query.of(parts, text)
+        return Query(text, {}, {}, [], []) if _is_small_talk(query) else query
 
 
-def weigh(words: Sequence[Word], share: float) -> Weighed:
-    main: dict[int, float] = {}
-    faint: dict[int, float] = {}
-    side: dict[int, float] = {}
-    first_start = last_end = 0
-    for stem, role in words:
-        weight = _ROLE_WEIGHTS[role] * share
-        its_main, its_side, start, end = terms_of(stem)
-        target = main if role <= Role.WHOLE else faint
-        for term in its_main:
-            target[term] = weight
-        for term in its_side:
-            side[term] = weight
-        if role != Role.WHOLE:
-            if start and last_end:
-                side[PAIR | last_end ^ start] = share
-            first_start, last_end = first_start or start, end
-    return Weighed(main, faint, side, first_start, last_end, words, share)
+def readings_of(words: Iterable[Word]) -> list[Reading]:
+    return [(word, *terms_of(word[0])) for word in words]
 
 
-def weighted_stems(parts: Iterable[Weighed]) -> dict[str, float]:
-    return {stem: _ROLE_WEIGHTS[role] * part.share for part in parts for stem, role in part.words}
+def weighted_stems(query: Query) -> dict[str, float]:
+    return {
+        stem: _ROLE_WEIGHTS[role] * share
+        for readings, share in query.parts
+        for (stem, role), *_ in readings
+    }
 
 
-def _weigh_chunk(chunk: bytes, share: float, joined: bool = False) -> Weighed | None:
-    words = Analyzer().words(chunk)
-    if joined:
-        words = [(stem, Role.WHOLE) for stem, role in words if role == Role.PLAIN]
-    return weigh(words, share) if words else None
+def _read_chunk(chunk: bytes) -> list[Reading]:
+    return readings_of(Analyzer().words(chunk))
 
 
-def _pasted_parts(found: list[bytes], share: float) -> list[Weighed]:
+def _read_joined(
+    found: list[bytes], each: list[list[Reading]], read: Callable[[bytes], list[Reading]]
+) -> list[Reading]:
+    """Two neighbours may spell one word: "roll back" should find "rollback"."""
+    joined: list[Reading] = []
+    for place in range(1, len(found)):
+        if len(found) <= _FEW_WORDS or found[place] in _PARTICLES:
+            left, right = found[place - 1].lower(), found[place].lower().rstrip(b".:")
+            both = left + right
+            telling = (each[place - 1] or left == b"on") and (
+                each[place] or right in (b"in", b"on")
+            )
+            if telling and both.isalnum():
+                for (stem, role), main, _, _, _ in read(both)[-1:]:
+                    joined += [((stem, _WHOLE), main, [], 0, 0)] if role <= _WHOLE else []
+    return joined
+
+
+def _read_pasted(text: str) -> list[Reading]:
     """In a log most words repeat, counters say nothing, and the question is at one end."""
     half, analyzer = MAX_WORDS // 2, Analyzer()
-    found = [*dict.fromkeys(found)]
+    found = [*dict.fromkeys(chunks(text))]
     if len(found) > MAX_WORDS:
         found = [chunk for chunk in found if not chunk[:1].isdigit()] or found
     if len(found) > MAX_WORDS:
@@ -177,13 +170,13 @@ def _pasted_parts(found: list[bytes], share: float) -> list[Weighed]:
     words = [word for chunk in cut for word in analyzer.words(chunk)]
     if len(words) > MAX_WORDS:
         words = [*dict.fromkeys(words)]
-    return [weigh(words if len(words) <= MAX_WORDS else words[:half] + words[-half:], share)]
+    return readings_of(words if len(words) <= MAX_WORDS else words[:half] + words[-half:])
 
 
 def _by_importance(text: str) -> list[tuple[str, float]]:
     """In a message of several sentences, the questions count for more than the story."""
     *questions, story = text.split("?")
-    if not questions or len(text) > _SHORT_CHARS:
+    if not questions:
         return [(text, 1.0)]
     asked = ""
     for piece in questions:
@@ -192,11 +185,9 @@ def _by_importance(text: str) -> list[tuple[str, float]]:
     return [(text, 1.0)] if story.isspace() else [(story, _STORY_WEIGHT), (asked, 1.0)]
 
 
-def _is_small_talk(text: str, parts: Sequence[Weighed]) -> bool:
-    # One word that no courtesy has is enough to tell, at a tenth of the cost.
-    for part in parts:
-        if part.main:
-            if not may_be_courtesy(part.words[0][0]):
-                return False
-            break
-    return Analyzer().is_small_talk(text)
+def _is_small_talk(query: Query) -> bool:
+    # One word that no courtesy has is enough to tell, at a fraction of the cost.
+    for (stem, role), _, _, _, _ in query.own:
+        if role == Role.PLAIN and not may_be_courtesy(stem):
+            return False
+    return Analyzer().is_small_talk(query.text)

@@ -24,7 +24,7 @@ from okf_client.retrieval.postings import (
     Array,
     Postings,
 )
-from okf_client.retrieval.query import Query, weigh
+from okf_client.retrieval.query import Query, readings_of
 from okf_client.retrieval.scores import Findings, Scores
 from okf_schemas.document import Document
 
@@ -135,12 +135,14 @@ class Scorer:
             by_source[source].append(synonym)
         for source, synonyms in by_source.items():
             parts = [
-                weigh(words, share * max(map(query.share_of, synonym.terms)))
+                (readings_of(words), share * max(map(query.share_of, synonym.terms)))
                 for synonym in synonyms
                 for words, share in synonym.others
             ]
-            main = _new_terms(query, [part.main or part.faint for part in parts])
-            more = self.lookup.matches(main, _new_terms(query, [part.side for part in parts]))
+            # One at a time, or the end of one synonym would pair with the start of the next.
+            added = [Query.of([part]) for part in parts]
+            main = _new_terms(query, [other.main for other in added])
+            more = self.lookup.matches(main, _new_terms(query, [other.side for other in added]))
             in_source = self._in_source[source]
             reached = more.numbers[in_source.take(more.numbers)]
             findings.matched[reached] = WEIGHT_UNIT

@@ -53,7 +53,7 @@ class Findings(msgspec.Struct, eq=False, gc=False):
     def _find_needles(self) -> dict[str, float]:
         texts: dict[int, str] = {}
         shares: dict[int, float] = {}
-        for stem, share in weighted_stems(self.query.parts).items():
+        for stem, share in weighted_stems(self.query).items():
             for place, term in enumerate(terms.main_terms(stem)):
                 if not terms.is_spelled(stem):
                     texts[term] = stem[place : place + 2]

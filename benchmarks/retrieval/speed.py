@@ -6,6 +6,7 @@ import multiprocessing
 import random
 import statistics
 import time
+import tracemalloc
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -31,7 +32,7 @@ _READING = f"{OURS}, reading 4 excerpts"
 
 
 def speed_tables(sets: Sequence[LabelledSet], scratch: Path) -> list[str]:
-    tables, growth = [], []
+    tables, growth, own_figures = [], [], []
     for language, korean in (("English", False), ("Korean", True)):
         if not (own := [labelled for labelled in sets if labelled.korean == korean]):
             continue
@@ -55,18 +56,27 @@ def speed_tables(sets: Sequence[LabelledSet], scratch: Path) -> list[str]:
             f"{language}, 500 documents, 2 MB",
             "Query p50",
             "Files to first answer",
-            "Memory",
+            "Resident memory",
         ]
         tables.append(table(header, rows))
+        change = _one_change(small)
+        own_figures.append(
+            [
+                language,
+                f"{change * 1000:.0f} ms ({change / figures[OURS][1]:.2f}× a cold build)",
+                f"{_live_mib(small, queries):.1f} MiB",
+            ]
+        )
 
         tenfold = _measure([OURS, BM25S], large, queries, 1)
         for name in (OURS, BM25S):
             ratios = [f"{a / b:.1f}×" for a, b in zip(tenfold[name], figures[name], strict=True)]
-            change = _one_change(small) if name == OURS else 0
-            changed = f"{change * 1000:.0f} ms ({change / figures[OURS][1]:.2f}×)" if change else ""
-            growth.append([f"{name}, {language}", *ratios, f"{tenfold[name][2]:.0f} MiB", changed])
-    header = ["From 2 MB to 20 MB", "Query p50", "Build", "Memory", "Memory at 20 MB"]
-    return [*tables, table([*header, "One change at 2 MB, against a cold build"], growth)]
+            growth.append([f"{name}, {language}", *ratios, f"{tenfold[name][2]:.0f} MiB"])
+    return [
+        *tables,
+        table([f"{OURS}, 2 MB", "Activating a one-document change", "Live memory"], own_figures),
+        table(["From 2 MB to 20 MB", "Query p50", "Build", "Memory", "Resident at 20 MB"], growth),
+    ]
 
 
 def _measure(
@@ -119,6 +129,18 @@ def _one_change(folder: Path) -> float:
         seconds.append(time.process_time() - began)
         assert documents[number].id in [hit.id for hit in found]
     return statistics.median(seconds)
+
+
+def _live_mib(folder: Path, queries: Sequence[str]) -> float:
+    """Without the free space that a build leaves in Python's heap."""
+    tracemalloc.start()
+    search = ENGINES[OURS](folder)
+    for query in queries:
+        search(query)
+    gc.collect()
+    live, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return live / 2**20
 
 
 def _held(name: str, folder: Path, queries: Sequence[str]) -> float:

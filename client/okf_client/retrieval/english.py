@@ -21,9 +21,11 @@ _STOP = frozenset(
         "yours yourself yourselves"
     )
 )
-_LIGHT = frozenset(
+# Light too, but all that tells "scale up" from "scale down".
+DIRECTIONS = frozenset(words_of("above after before below down off out over under up"))
+_LIGHT = DIRECTIONS | frozenset(
     words_of(
-        "above after against all before below down off out over same under up now next able "
+        "against all same now next able "
         "actually also anything currently find get gets getting give go going got happen happens "
         "help keep keeps know let like look make many mean means much need needed needs one "
         "possible put really say see someone something still take tell thing things think try "

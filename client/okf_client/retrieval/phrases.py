@@ -10,6 +10,7 @@ import numpy as np
 
 from okf_client.retrieval import fields, terms
 from okf_client.retrieval.analysis import Analyzer
+from okf_client.retrieval.english import DIRECTIONS, English
 from okf_client.retrieval.lexicon import Role, Word
 from okf_client.retrieval.query import Query, readings_of
 from okf_schemas.document import Document
@@ -21,6 +22,7 @@ _NEGATIVE_COVER = 0.75
 _SYNONYM_WEIGHT = 0.6
 _MAX_SYNONYMS = 50
 _VERBAL_NOUN = re.compile("(?<=[가-힣]{2}[리우추치꾸])기$")
+_DIRECTIONS = frozenset(map(English().stem, DIRECTIONS))
 _TOKEN = re.compile(r"[가-힣]+|[^\W가-힣]+")
 # A name ends where no letter follows, directly or after a joiner. A Korean particle may follow.
 _GOES_ON = re.compile(r"[-.]?[a-z0-9_]")
@@ -75,7 +77,7 @@ class Closeness(NamedTuple):
         """In the legacy mode's points. A title is here only to be compared with negatives."""
         field = self.phrase.field
         points = 0 if field is None or field is fields.TITLE else field.points
-        return points * self.of_query * self.of_phrase**2
+        return points * (1 + self.of_query) / 2 * self.of_phrase**2
 
 
 def declared(document: Document, analyzer: Analyzer) -> Declared | None:
@@ -95,7 +97,8 @@ def declared(document: Document, analyzer: Analyzer) -> Declared | None:
 def topic_terms(words: Sequence[Word]) -> tuple[int, ...]:
     """The main terms of the parts. Light words count only where there is nothing else."""
     parts = [word for word in words if word[1] != Role.WHOLE] or words
-    stems = [stem for stem, role in parts if role != Role.LIGHT] or [stem for stem, _ in parts]
+    stems = [stem for stem, role in parts if role != Role.LIGHT or stem in _DIRECTIONS]
+    stems = stems or [stem for stem, _ in parts]
     return tuple({term: None for stem in stems for term in terms.main_terms(stem)})
 
 
@@ -161,7 +164,8 @@ def negative_query(close: Sequence[Closeness]) -> str | None:
     wanted = max((c.overall for c in close if c.phrase.field), default=0)
     for phrase, of_phrase, of_query in close:
         contained = of_phrase == 1 and (of_query >= 0.25 or len(phrase.terms) > 1)
-        alike = of_phrase >= _NEGATIVE_COVER and of_query >= 0.5
+        # A word left out is still close. Another in its place may be the whole difference.
+        alike = of_phrase >= _NEGATIVE_COVER and of_query > _NEGATIVE_COVER
         if phrase.field is None and (contained or alike) and of_phrase * of_query > wanted:
             return phrase.text
     return None

@@ -61,7 +61,7 @@ def row_type(documents: int) -> np.dtype[np.void]:
 
 def rarity(holders: Array, documents: int) -> Array:
     """Inverse document frequency. In a bundle of two pages, a word on both must still count."""
-    return np.maximum(np.log1p((documents - holders + 0.5) / (holders + 0.5)), 0.05)
+    return np.asarray(np.log1p((documents - holders + 0.5) / (holders + 0.5))).clip(0.05)
 
 
 def muted(terms: Array, holders: Array, documents: int) -> Array:

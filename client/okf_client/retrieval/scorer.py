@@ -28,7 +28,7 @@ from okf_client.retrieval.query import Query, readings_of
 from okf_client.retrieval.scores import Findings, Scores
 from okf_schemas.document import Document
 
-_CONTENDING = 0.93
+_CONTENDING = 0.95
 _MOST_CONTENDERS = 50
 _PASSAGE_WEIGHT = 0.4
 _LONG_PASSAGE_PENALTY = 0.25
@@ -82,7 +82,8 @@ class Scorer:
             best = int(values.argmax()) if len(values) else 0
             if len(values) and (top := values.item(best)):
                 off_topic = self._abstention.applies(findings, best, top)
-                self._add_passages(values, matches, top)
+                if len(query.own) > 1:
+                    self._add_passages(values, matches, top)
 
         pinned: dict[int, int] = {}
         blocked = _NONE

@@ -117,6 +117,18 @@ def test_synonyms_reach_their_own_source_at_a_lower_weight(shelf, legacy):
     assert "english" in books.ids("어떻게 되돌리려면", legacy=legacy)
 
 
+@pytest.mark.parametrize(
+    ("negative", "query"),
+    [
+        ("scale down", "scale up"),
+        ("scale the staging database cluster", "scale the production database cluster"),
+    ],
+)
+def test_a_negative_query_spares_its_opposite(shelf, negative, query):
+    books = shelf({"a": page("Capacity", "How to scale.", negative_queries=negative)})
+    assert (books.ids(negative), books.ids(query)) == ([], ["a"])
+
+
 def test_hints_count_for_half_and_neither_pin_nor_block(shelf):
     books = shelf(
         {

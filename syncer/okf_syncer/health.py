@@ -1,6 +1,5 @@
 """What an operator should hear about, short of a failed sync."""
 
-import traceback
 from datetime import UTC, date, datetime, timedelta
 
 from okf_syncer.catalog.edition import Edition
@@ -24,9 +23,3 @@ def warnings_for(
     if state_unwritable:
         warnings.append("SYNCER_STATE_DIR cannot be written, so a restart would lose the content.")
     return warnings
-
-
-def crash_fields(error: Exception) -> dict[str, str]:
-    """An unexpected error's type and place, but not its message, which could quote a token."""
-    place = "".join(traceback.format_tb(error.__traceback__))
-    return {"type": type(error).__name__, "traceback": place}

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from okf_client.concurrency.worker import in_thread
 from okf_schemas.errors import OkfError
-from okf_schemas.logs import EventLogger
+from okf_schemas.logs import EventLogger, describe_fault
 from okf_syncer.catalog.edition import Edition, accept
 from okf_syncer.catalog.keeper import Keeper
 from okf_syncer.feed import Feed
-from okf_syncer.health import crash_fields, warnings_for
+from okf_syncer.health import warnings_for
 from okf_syncer.schedule import Reason, Schedule
 from okf_syncer.upstreams.base import Upstream, UpstreamError
 
@@ -137,7 +137,7 @@ class Poller:
             _log.info("sync.recovered", bundle=self._name)
 
     def _unexpected(self, fault: Exception) -> UpstreamError:
-        _log.error("sync.crashed", bundle=self._name, **crash_fields(fault))
+        _log.error("sync.crashed", bundle=self._name, error=describe_fault(fault))
         return UpstreamError("internal_error", "The sync failed unexpectedly. See the log.")
 
     def _describe(self, edition: Edition) -> dict[str, object]:

@@ -142,6 +142,30 @@ def test_a_refused_or_damaged_archive_is_replaced_by_single_files(gitlab, status
     assert sync(upstream_for(gitlab)) == pages(3)
 
 
+def test_the_archives_own_rate_limit_holds_up_no_sync(gitlab):
+    gitlab.project.commit(pages(3))
+    gitlab.fail(429, route="archive", retry_after=60)
+    assert sync(upstream_for(gitlab)) == pages(3)
+
+
+def test_a_gitlab_without_unpaged_trees_is_asked_for_one_only_once(gitlab):
+    gitlab.has_unpaged_trees = False
+    gitlab.project.commit(pages(3))
+    upstream = upstream_for(gitlab)
+    sync(upstream)
+    gitlab.take_routes()
+    gitlab.project.commit({"1.md": "Changed."})
+    assert sync(upstream)["1.md"] == "Changed."
+    assert gitlab.take_routes() == ["branch", "tree", "blob"]
+
+
+def test_a_tag_never_stands_in_for_the_default_branch(gitlab):
+    gitlab.project.commit(pages(1))
+    gitlab.project.tag("main")
+    gitlab.fail(404, route="branch")
+    assert failure(upstream_for(gitlab)).code == "ref_not_found"
+
+
 def test_an_interrupted_sync_goes_on_where_it_stopped(gitlab):
     gitlab.project.commit(pages(3) | {".gitattributes": "1.md export-ignore"})
     gitlab.fail(429, route="blob", retry_after=7, times=1)
@@ -193,8 +217,8 @@ def test_a_token_that_cannot_describe_itself_still_works(gitlab, status):
     assert sync(upstream_for(gitlab)) == pages(1)
 
 
-def test_content_past_a_limit_is_refused_early(gitlab):
-    gitlab.project.commit(pages(6))
+def test_content_far_past_a_limit_is_refused_early(gitlab):
+    gitlab.project.commit(pages(11))
     assert failure(upstream_for(gitlab, SYNCER_MAX_DOCUMENTS="5")).code == "too_many_documents"
     assert gitlab.take_routes()[-1] == "tree"
 

@@ -9,9 +9,8 @@ from litestar.types import Receive
 
 from okf_schemas.errors import OkfError
 from okf_schemas.limits import TOO_LARGE, TOO_MANY_DOCUMENTS
-from okf_schemas.logs import EventLogger
+from okf_schemas.logs import EventLogger, describe_fault
 from okf_schemas.snapshot import ProblemDetails
-from okf_syncer.health import crash_fields
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -45,7 +44,7 @@ def describe(error: Exception) -> ProblemDetails:
         malformed = ("invalid_request", "The request is malformed. See /schema/openapi.json.")
         code, detail = _FROM_LITESTAR.get(error.status_code, malformed)
     else:
-        _log.error("request.crashed", **crash_fields(error))
+        _log.error("request.crashed", error=describe_fault(error))
         code, detail = "internal_error", "The syncer failed unexpectedly. See its log."
     status = HTTPStatus(STATUS_BY_CODE[code])
     return ProblemDetails(title=status.phrase, status=status.value, code=code, detail=detail)

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from okf_schemas.limits import Limits
 from okf_schemas.logs import EventLogger
+from okf_syncer.upstreams import intake
 from okf_syncer.upstreams.base import UpstreamError
 from okf_syncer.upstreams.gitlab_api import GitLabApi
 
@@ -19,8 +20,6 @@ _PAUSE_SECONDS = 0.05
 # Proxies refuse a request line of about 8 KiB.
 _MAX_EXCLUSION_CHARS = 6000
 _MAX_UNWANTED_BYTES = 4 * 1024 * 1024
-# Reading somewhat past the limit lets the error give the exact size.
-_OVERSHOOT = 2
 
 _log = EventLogger("okf_syncer.upstreams")
 
@@ -43,7 +42,7 @@ class Blobs:
         """The bytes of `wanted`, which maps paths to blob ids. `others` are not to be fetched."""
         self._wanted = wanted
         self._held = {blob: self._held[blob] for blob in wanted.values() if blob in self._held}
-        self._room = _OVERSHOOT * self._limits.max_bytes - sum(map(len, self._held.values()))
+        self._room = intake.OVERSHOOT * self._limits.max_bytes - sum(map(len, self._held.values()))
         # Archives are limited to five a minute, so small updates leave them to cold starts.
         if len(set(wanted.values()) - self._held.keys()) > (_FEW_FILES if self._held else 1):
             self._try_archive(commit, others)
@@ -52,14 +51,15 @@ class Blobs:
             if number >= _FEW_FILES:
                 time.sleep(_PAUSE_SECONDS)
             self._fetch_one(path, blob)
-        self._refuse_if_past(0)
+        intake.refuse_far_too_large(self._limits, self._held_sizes())
         return {path: self._held[blob] for path, blob in wanted.items()}
 
     def _fetch_one(self, path: str, blob: str) -> None:
         with self._api.open(f"{self._api.project_path}/repository/blobs/{blob}/raw") as download:
-            data = download.up_to(self._room)
-        self._refuse_if_past(len(data), path)
-        if not self._keep(blob, data):
+            data = download.up_to(max(self._room, intake.SAMPLE_BYTES))
+        if len(data) > self._room:
+            self._leave_out_or_refuse(path, data, len(data))
+        elif not self._keep(blob, data):
             raise UpstreamError(
                 "gitlab_bad_answer",
                 f"The bytes sent for {path!r} do not match its blob id. Check for a proxy that "
@@ -83,9 +83,7 @@ class Blobs:
         except (tarfile.TarError, zlib.error, EOFError):
             _log.warning("archive.skipped", cause="it is damaged")
         except UpstreamError as error:
-            # The archive's own rate limit comes without Retry-After; the general one has it.
-            if error.retry_after:
-                raise
+            # Even after a 429: archives have a limit of their own, which all replicas share.
             _log.warning("archive.skipped", cause=error.code, status=error.status)
 
     def _unpack(self, archive: tarfile.TarFile) -> None:
@@ -99,9 +97,13 @@ class Blobs:
                     _log.warning("archive.skipped", cause="it holds large files besides documents")
                     return
             elif blob not in self._held and member.isfile():
-                self._refuse_if_past(member.size, path)
                 stream = archive.extractfile(member)
-                data = stream.read() if stream else b""
+                assert stream is not None
+                if member.size > self._room:
+                    self._leave_out_or_refuse(path, stream.read(intake.SAMPLE_BYTES), member.size)
+                    # Going on would download the rest of it.
+                    return
+                data = stream.read()
                 # An archive applies `eol=crlf`. Undoing that saves a request for every file.
                 if not self._keep(blob, data):
                     self._keep(blob, data.replace(b"\r\n", b"\n"))
@@ -109,19 +111,24 @@ class Blobs:
     def _keep(self, blob: str, data: bytes) -> bool:
         if _blob_id(data, "sha1" if len(blob) == 40 else "sha256") != blob:
             return False
-        self._held[blob] = data
-        self._room -= len(data)
+        self._hold(blob, intake.proof_of_not_text(data) or data)
         return True
 
-    def _refuse_if_past(self, size: int, path: str | None = None) -> None:
-        """`size` more bytes are on their way for `path`. With no path, all that is held counts."""
-        if path is not None and size <= self._room:
-            return
-        sizes = [(p, len(self._held[b])) for p, b in self._wanted.items() if b in self._held]
-        sizes += [] if path is None else [(path, size)]
-        total = sum(length for _, length in sizes)
-        if total > _OVERSHOOT * self._limits.max_bytes:
-            self._limits.check_size(total, sizes, at_least=True)
+    def _leave_out_or_refuse(self, path: str, start: bytes, size: int) -> None:
+        """For a file that there is no room for. Raises `LimitError` unless it is not text."""
+        if proof := intake.proof_of_not_text(start):
+            self._hold(self._wanted[path], proof)
+        else:
+            intake.refuse_far_too_large(self._limits, [*self._held_sizes(), (path, size)])
+
+    def _hold(self, blob: str, data: bytes) -> None:
+        self._held[blob] = data
+        self._room -= len(data)
+
+    def _held_sizes(self) -> list[tuple[str, int]]:
+        return [
+            (p, len(self._held[blob])) for p, blob in self._wanted.items() if blob in self._held
+        ]
 
 
 def _blob_id(data: bytes, algorithm: str) -> str:

@@ -5,6 +5,7 @@ import os
 import time
 import unicodedata
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -14,6 +15,7 @@ from okf_schemas.document import DocumentFile
 from okf_schemas.errors import Problem
 from okf_schemas.folder import Listing, list_folder, read_listing
 from okf_syncer.settings.model import BundleSettings, DirectorySource
+from okf_syncer.upstreams import intake
 from okf_syncer.upstreams.base import Upstream, UpstreamError
 
 _SECOND_NS = 1_000_000_000
@@ -83,13 +85,24 @@ class DirectoryUpstream(Upstream):
         return _Scan(listing, {path: _stamp(place) for path, place in listing.files.items()}, now)
 
     def _read_changed(self, scan: _Scan) -> list[Problem]:
-        sizes = [(printable_path(path), stamp.size) for path, stamp in scan.stamps.items()]
-        self._bundle.capacity.check_count(len(sizes))
-        self._bundle.capacity.check_size(sum(size for _, size in sizes), sizes, at_least=True)
-
+        intake.refuse_far_too_many(self._bundle.capacity, len(scan.stamps))
         intact = {path: s for path, s in scan.stamps.items() if self._read_at.get(path) == s}
         changed = {path: place for path, place in scan.listing.files.items() if path not in intact}
-        fresh, problems = read_listing(Listing(changed, scan.listing.problems))
+        not_text = {
+            path: proof
+            for path, place in changed.items()
+            if scan.stamps[path].size > intake.SAMPLE_BYTES and (proof := _proof_of_not_text(place))
+        }
+        known = {path: self._contents[path] for path in intact} | not_text
+        sizes = [
+            (printable_path(path), len(known[path]) if path in known else stamp.size)
+            for path, stamp in scan.stamps.items()
+        ]
+        intake.refuse_far_too_large(self._bundle.capacity, sizes)
+
+        to_read = {path: place for path, place in changed.items() if path not in not_text}
+        fresh, problems = read_listing(Listing(to_read, scan.listing.problems))
+        fresh |= not_text
         # What is there but cannot be read just now has not been deleted.
         closed_folders = tuple(_nfc(p.path) for p in problems if p.path.endswith("/"))
         unread = {_nfc(path) for path in changed.keys() - fresh.keys()}
@@ -111,6 +124,14 @@ def _stamp(place: str) -> _Stamp:
     except OSError:
         return _Stamp()
     return _Stamp(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _proof_of_not_text(place: str) -> bytes | None:
+    try:
+        with Path(place).open("rb") as stream:
+            return intake.proof_of_not_text(stream.read(intake.SAMPLE_BYTES))
+    except OSError:
+        return None
 
 
 def _noting_kept(problem: Problem, kept: Iterable[str]) -> Problem:

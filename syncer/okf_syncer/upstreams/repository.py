@@ -16,6 +16,7 @@ from okf_syncer.settings.model import BundleSettings, RepositorySource
 from okf_syncer.upstreams.base import Upstream, UpstreamError
 from okf_syncer.upstreams.blobs import Blobs
 from okf_syncer.upstreams.gitlab_api import GitLabApi, decode
+from okf_syncer.upstreams.intake import refuse_far_too_many
 
 REF_LOOKUP_SECONDS = 600.0
 
@@ -59,6 +60,7 @@ class RepositoryUpstream(Upstream):
         self._ref = ""
         self._is_branch = False
         self._lookup_due = -math.inf
+        self._pagination = "none"
 
     def remember(self, files: Iterable[DocumentFile]) -> None:
         self._blobs.remember(file.content.encode() for file in files)
@@ -70,15 +72,15 @@ class RepositoryUpstream(Upstream):
         self._lookup_due = -math.inf
         self._ref = self._source.ref or self._default_branch()
         # As a branch first, or whoever may push a tag could shadow a protected branch with it.
-        for is_branch in (False,) if _OBJECT_ID.match(self._ref) else (True, False):
+        readings = [True, False] if self._source.ref else [True]
+        for is_branch in [False] if _OBJECT_ID.match(self._ref) else readings:
             self._is_branch = is_branch
             if commit := self._resolve():
                 self._lookup_due = time.monotonic() + REF_LOOKUP_SECONDS
                 return commit
         if self._source.ref:
-            self.api.get(
-                self.api.project_path, _Project
-            )  # Raises if the project is what is missing.
+            # Raises if the project is what is missing.
+            self.api.get(self.api.project_path, _Project)
         raise UpstreamError(
             "ref_not_found",
             f"{self._source.gitlab.project} has no branch, tag or commit {self._ref!r}. "
@@ -99,7 +101,7 @@ class RepositoryUpstream(Upstream):
             elif entry.mode == _LINK_MODE and self._wanted(path):
                 message, fix = "Left out: it is a symbolic link.", "Replace the link with a copy."
                 problems.append(Problem(printable_path(path), "bad_link", message, fix))
-        self._bundle.capacity.check_count(len(wanted))
+        refuse_far_too_many(self._bundle.capacity, len(wanted))
         return collect_bundle(self._blobs.fetch(head, wanted, others), problems)
 
     def _default_branch(self) -> str:
@@ -143,11 +145,13 @@ class RepositoryUpstream(Upstream):
             query["path"] = self._source.path
         try:
             try:
-                return self._pages(query | {"pagination": "none"})
+                return self._pages(query | {"pagination": self._pagination})
             except UpstreamError as error:
-                if error.status not in (400, 405):
+                if error.status not in (400, 405) or self._pagination == "keyset":
                     raise
-                return self._pages(query | {"pagination": "keyset"})
+                entries = self._pages(query | {"pagination": "keyset"})
+                self._pagination = "keyset"
+                return entries
         except UpstreamError as error:
             if error.status == 404:
                 return None

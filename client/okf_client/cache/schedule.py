@@ -13,6 +13,7 @@ class Schedule:
     def __init__(self, interval: float) -> None:
         self._interval = interval
         self._bucket_full_at = -math.inf
+        self._oversized_due_at = -math.inf
         self._failures = 0
         self._passes = 0
         self.due_at = -math.inf
@@ -35,6 +36,12 @@ class Schedule:
         self._passes += 1
         longest = min(self._interval, _FIRST_RETRY_SECONDS)
         self.due_at = now + retry_delay(self._passes, first=1, longest=longest)
+
+    def may_retry_oversized(self, now: float) -> bool:
+        """True once an interval, however often the background asks."""
+        if due := now >= self._oversized_due_at:
+            self._oversized_due_at = now + self._interval
+        return due
 
     def recheck_delay(self, now: float) -> float:
         """How long until a recheck is allowed: a burst of ten, then one a second."""

@@ -16,18 +16,24 @@ class _State(Enum):
     NEW = auto()
     MATCHED = auto()
     UNMATCHED = auto()
+    # It breaks a limit by itself, so asking for it would get every request refused.
+    OVERSIZED = auto()
 
 
 class Plan(NamedTuple):
-    """What one refresh asks for. `wanted` and `spare` are observed names, most valued first."""
+    """What one refresh asks for. The tuples hold observed names, most valued first.
+
+    `spare` matched nothing when last asked for, and `retried` was too large.
+    """
 
     new: frozenset[str]
     wanted: tuple[str, ...] = ()
     spare: tuple[str, ...] = ()
+    retried: tuple[str, ...] = ()
 
     def choices(self) -> Iterator[tuple[str, ...]]:
         """Observed names to send: all of them, then fewer each time that a limit is broken."""
-        choices = [self.wanted + self.spare]
+        choices = [self.wanted + self.spare + self.retried, self.wanted + self.spare]
         dropped = 0
         while dropped < len(self.wanted):
             choices.append(self.wanted[: len(self.wanted) - dropped])
@@ -69,13 +75,15 @@ class Selectors:
         """Whether any of `names`, or any name at all, still lacks a finished recheck."""
         return _State.NEW in map(self._observed.get, self._observed if names is None else names)
 
-    def plan(self) -> Plan:
-        new, matched, unmatched = (self._latest_first(state) for state in _State)
+    def plan(self, *, retry_oversized: bool) -> Plan:
+        new, matched, unmatched, oversized = (self._latest_first(state) for state in _State)
         if not self._prefetch:
             return Plan(frozenset(new))
         room = MAX_SELECTORS - len(self._prefetch)
         wanted = (new[: max(room - len(matched), _TRIAL_PLACES)] + matched)[:room]
-        return Plan(frozenset(new), wanted, unmatched[: room - len(wanted)])
+        retried = oversized[:1] if retry_oversized and len(wanted) < room else ()
+        spare = unmatched[: room - len(wanted) - len(retried)]
+        return Plan(frozenset(new), wanted, spare, retried)
 
     def to_send(self, observed: Iterable[str]) -> tuple[str, ...] | None:
         """None asks for the whole bundle."""
@@ -86,14 +94,19 @@ class Selectors:
     ) -> None:
         """Record what an accepted answer showed."""
         too_large = [name for name in plan.wanted[:1] if name not in sent]
+        # If leaving out only the spare names helped, some of them have documents by now.
+        suspects = plan.spare if len(sent) == len(plan.wanted) and not too_large else ()
+        can_select = 0 < len(self._prefetch) < MAX_SELECTORS
         for name, state in list(self._observed.items()):
             if state is _State.NEW and not (name in plan.new and rechecked):
                 continue
             if name in sent and name not in missing:
                 self._observed[name] = _State.MATCHED
-            elif name in sent or name in too_large or not self._prefetch:
+            elif name in sent or not can_select:
                 self._observed[name] = _State.UNMATCHED
-            elif state is not _State.UNMATCHED:
+            elif name in too_large:
+                self._observed[name] = _State.OVERSIZED
+            elif state in (_State.NEW, _State.MATCHED) or name in suspects:
                 # Evicted, though it may have documents: seeing it again must fetch them.
                 del self._observed[name]
 

@@ -123,10 +123,12 @@ class SnapshotCache(Generic[T]):
         with traffic.lock:
             if self._selectors.observe(names):
                 return self._launch(), math.inf
-            latest = traffic.flights[-1] if traffic.flights else None
-            if latest and not latest.idle and self._selectors.awaiting_recheck(names):
+            if not self._selectors.awaiting_recheck(names):
+                return None
+            if traffic.flights and not (latest := traffic.flights[-1]).idle:
                 return latest.waiters[0], latest.sent_at
-            return None
+            # With no failure to wait out, their request was lost to a fork or a close.
+            return None if self._error else (self._launch(), math.inf)
 
     def _is_due(self) -> bool:
         # In the background a flight is always under way, except just after a fork or a close.
@@ -189,7 +191,8 @@ class SnapshotCache(Generic[T]):
                     if recheck:
                         self._schedule.recheck_sent(now)
                     flight.sent_at, self._last_attempt = now, datetime.now(UTC)
-                    return self._selectors.plan()
+                    retry = self._schedule.may_retry_oversized(now)
+                    return self._selectors.plan(retry_oversized=retry)
             await asyncio.sleep(delay)
 
     async def _fetch_within_limits(self, flight: _Flight, plan: Plan) -> None:
@@ -202,7 +205,7 @@ class SnapshotCache(Generic[T]):
                 return await self._fetch(flight, plan, observed, recheck=recheck, hold=hold)
             except LimitError as error:
                 _log.info("snapshot.evicting", bundle=self._endpoint.bundle, code=error.code)
-                recheck = hold = False
+                recheck = False
         return await self._fetch(flight, plan, smallest, recheck=recheck, hold=hold)
 
     async def _fetch(

@@ -18,6 +18,7 @@ def run_agent(syncer, script, **variables):
     return subprocess.Popen(
         [sys.executable, "-W", "ignore::DeprecationWarning", "-c", textwrap.dedent(script)],
         env={**os.environ, "KNOWLEDGE_SNAPSHOT_URL": syncer.url, **variables},
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -57,6 +58,28 @@ def test_parent_and_child_both_keep_refreshing_after_a_fork(syncer, variables):
         syncer.files["refund.md"] = page("Refund", "Refund the charge.")
         assert process.communicate(timeout=60) == ("", "")
     assert process.returncode == 0
+
+
+def test_a_child_forked_during_a_recheck_makes_its_own(syncer):
+    script = """
+        import os, sys, threading
+        from okf_client import Knowledge
+
+        knowledge = Knowledge()
+        knowledge.start()
+        threading.Thread(target=knowledge.observe_schemas, args=["invoice"], daemon=True).start()
+        sys.stdin.readline()
+        if (child := os.fork()) == 0:
+            knowledge.observe_schemas("invoice")
+            print([hit.id for hit in knowledge.search("invoice")], flush=True)
+            os._exit(0)
+        os.waitpid(child, 0)
+    """
+    syncer.scoped["invoice"] = {"invoice.md": page("Invoice", "Pay it.", schemas="invoice")}
+    syncer.script.extend([syncer.behave, syncer.drip])
+    with run_agent(syncer, script, KNOWLEDGE_PREFETCH_SCHEMAS="base") as process:
+        eventually(lambda: len(syncer.requests) == 2)
+        assert process.communicate("fork\n", timeout=60) == ("['invoice']\n", "")
 
 
 def test_a_stuck_request_keeps_neither_the_interpreter_nor_stdout(syncer):

@@ -112,6 +112,63 @@ def test_a_schema_too_large_by_itself_costs_the_others_nothing(syncer, agent, li
     assert sorted(found(knowledge, "invoice quota archive")) == ["invoice0", "quota"]
 
 
+def test_a_schema_too_large_by_itself_neither_ends_long_polling_nor_hides_later_ones(syncer, agent):
+    scope(syncer, "archive", count=9)
+    syncer.max_documents = 5
+    knowledge = agent(prefetch_schemas=["base"], background_refresh_enabled=True)
+    knowledge.observe_schemas(["invoice"])
+    knowledge.observe_schemas(["archive"])
+    eventually(lambda: syncer.requests[-1].get("wait"))
+    assert syncer.requests[-1]["schemas"] == ["base", "invoice"]
+    scope(syncer, "invoice")
+    eventually(lambda: found(knowledge, "invoice") == ["invoice0"])
+
+
+def test_a_schema_that_was_too_large_arrives_once_it_fits(syncer, agent):
+    scope(syncer, "archive", count=9)
+    syncer.max_documents = 5
+    knowledge = agent(prefetch_schemas=["base"], refresh_interval_seconds=0.1)
+    knowledge.observe_schemas(["archive"])
+    scope(syncer, "archive", count=1)
+    eventually(lambda: found(knowledge, "archive") == ["archive0"])
+    assert sum(bool(request.get("recheck")) for request in syncer.requests) == 1
+
+
+def test_an_unmatched_schema_that_grows_too_large_is_not_asked_for_again(syncer, agent):
+    syncer.max_documents = 5
+    knowledge = agent(prefetch_schemas=["base"])
+    knowledge.observe_schemas(["archive", "invoice"])
+    scope(syncer, "archive", count=9)
+    scope(syncer, "invoice")
+    knowledge.refresh()
+    knowledge.observe_schemas(["invoice"])
+    assert found(knowledge, "invoice") == ["invoice0"]
+    syncer.requests.clear()
+    knowledge.refresh()
+    assert [request["schemas"] for request in syncer.requests] == [["base", "invoice"]]
+
+
+def test_a_full_prefetch_list_does_not_make_a_schema_new_each_time(syncer, agent):
+    knowledge = agent(prefetch_schemas=[f"p{n}" for n in range(100)])
+    for _ in range(3):
+        knowledge.observe_schemas(["invoice"])
+    assert len(syncer.requests) == 2
+
+
+def test_a_recheck_cut_short_by_close_is_made_after_the_next_start(syncer, agent):
+    scope(syncer, "invoice")
+    knowledge = agent(prefetch_schemas=["base"])
+    knowledge.start()
+    syncer.script.append(syncer.drip)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(knowledge.observe_schemas, ["invoice"])
+        eventually(lambda: len(syncer.requests) == 2)
+        knowledge.close()
+    with knowledge:
+        knowledge.observe_schemas(["invoice"])
+        assert found(knowledge, "invoice") == ["invoice0"]
+
+
 def test_observed_schemas_survive_a_restart(syncer, agent):
     scope(syncer, "invoice")
     agent(prefetch_schemas=["base"]).observe_schemas(["invoice"])
@@ -124,7 +181,7 @@ def test_any_stream_of_names_stays_within_the_selector_limit(batches, prefetched
     selectors = Selectors(prefetch)
     for batch in batches:
         selectors.observe(map(str, batch))
-        plan = selectors.plan()
+        plan = selectors.plan(retry_oversized=True)
         choices = list(plan.choices())
         assert () in choices
         assert len(choices) <= 12

@@ -25,10 +25,12 @@ class Sketch(NamedTuple):
     tolerance: float
 
 
-def original_among(others: Sequence[int], number: int, sketches: Sequence[Sketch]) -> int | None:
-    """The first of `others` of which document `number` is a near copy."""
+def original_among(
+    others: Sequence[tuple[int, float]], number: int, sketches: Sequence[Sketch]
+) -> int | None:
+    """The first of the scored `others` of which document `number` is a near copy."""
     bits, tolerance = sketches[number]
-    for other in others:
+    for other, _ in others:
         differing = (bits ^ sketches[other][0]).bit_count()
         if differing < tolerance and differing < sketches[other].tolerance:
             return other

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from okf_client.retrieval.postings import Array, Postings, muted
+from okf_client.retrieval.terms import EXACT
 
 
 class Matches(msgspec.Struct, gc=False):
@@ -35,6 +36,7 @@ class Lookup:
         # A slice of a memory view costs a third of what a slice of an array does.
         self._rows = postings.rows.data
         self._terms = postings.terms.data
+        self._first_name = bisect_left(self._terms, EXACT)
 
     def matches(self, main: dict[int, float], side: dict[int, float]) -> Matches:
         terms, starts, rows, _ = self.postings
@@ -59,9 +61,9 @@ class Lookup:
         parts = [marks[low : low + size] for low, size in ranges if size]
         return np.concatenate([marks[:0], *parts])[: matches.real]
 
-    def holders(self, term: int) -> list[tuple[int, int]]:
-        """The documents that hold one term, each with its marks."""
-        place = bisect_left(self._terms, term)
+    def named(self, term: int) -> list[tuple[int, int]]:
+        """The documents that hold an exact name's term, each with its marks."""
+        place = bisect_left(self._terms, term, self._first_name)
         if self._terms[place] != term:
             return []
         _, starts, rows, marks = self.postings

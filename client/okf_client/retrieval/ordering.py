@@ -62,8 +62,8 @@ class Ordering:
 
     def original_of(self, scores: Scores, number: int) -> int | None:
         """The leading document of which this one is a copy, if that cost it its place."""
-        originals = [n for n, _ in self._originals(self._ranked(scores, len(scores.values), {}))]
-        if number in originals or not scores.values[number]:
+        originals = self._originals(self._ranked(scores, len(scores.values), {}))
+        if number in dict(originals) or not scores.values[number]:
             return None
         return original_among(originals, number, self._sketches)
 
@@ -122,13 +122,11 @@ class Ordering:
 
     def _originals(self, ranked: Ranked) -> Ranked:
         """The first few that are not copies of one another."""
-        originals: Ranked = []
-        numbers: list[int] = []
-        for item in ranked:
-            if original_among(numbers, item[0], self._sketches) is None:
+        originals = ranked[:1]
+        for item in ranked[1:]:
+            if original_among(originals, item[0], self._sketches) is None:
                 originals.append(item)
-                numbers.append(item[0])
-                if len(numbers) == _DISTINCT_PLACES:
+                if len(originals) == _DISTINCT_PLACES:
                     break
         return originals
 

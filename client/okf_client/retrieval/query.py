@@ -1,5 +1,6 @@
 """A query as weighted terms. It is only ever text: nothing in it is an operator."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
@@ -27,7 +28,7 @@ _PREDICATE_WEIGHT = 0.8125
 _HANGUL_LEAD_BYTES = b"\xea\xeb\xec\xed"
 _FEW_WORDS = 4
 _SHORT_CHARS = 1000
-_REMEMBERED_CHUNKS = 1024
+_REMEMBERED_CHUNKS = 2048
 _REMEMBERED_BYTES = 48
 
 
@@ -81,11 +82,22 @@ class Query(msgspec.Struct, gc=False):
         return self.main.get(term) or self.side.get(term, 0)
 
 
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.analyzer = Analyzer()
+
+
 class QueryReader:
     """Remembers the terms of recent words, since analysing them takes a third of a search."""
 
     def __init__(self) -> None:
-        self._remembered = lru_cache(_REMEMBERED_CHUNKS)(_read_chunk)
+        own = _PerThread()
+
+        def read_chunk(chunk: bytes) -> list[Reading]:
+            return readings_of(own.analyzer.words(chunk))
+
+        self._afresh = read_chunk
+        self._remembered = lru_cache(_REMEMBERED_CHUNKS)(read_chunk)
 
     def read(self, text: str, hints: Sequence[str] = ()) -> Query:
         query = self._read(text)
@@ -109,7 +121,7 @@ class QueryReader:
             found = chunks(sentences)
             if not found:
                 continue
-            read = self._remembered if max(map(len, found)) <= _REMEMBERED_BYTES else _read_chunk
+            read = self._remembered if max(map(len, found)) <= _REMEMBERED_BYTES else self._afresh
             each = [*map(read, found)]
             readings = [*chain.from_iterable(each)]
             if len(found) > 2 and found[-1][0] in _HANGUL_LEAD_BYTES:
@@ -125,7 +137,11 @@ class QueryReader:
 
 
 def readings_of(words: Iterable[Word]) -> list[Reading]:
-    return [(word, *terms_of(word[0])) for word in words]
+    readings = []
+    for word in words:
+        main, side, start, end = terms_of(word[0])
+        readings.append((word, main, side, start, end))
+    return readings
 
 
 def weighted_stems(query: Query) -> dict[str, float]:
@@ -134,10 +150,6 @@ def weighted_stems(query: Query) -> dict[str, float]:
         for readings, share in query.parts
         for (stem, role), *_ in readings
     }
-
-
-def _read_chunk(chunk: bytes) -> list[Reading]:
-    return readings_of(Analyzer().words(chunk))
 
 
 def _read_joined(
@@ -175,9 +187,10 @@ def _read_pasted(text: str) -> list[Reading]:
 
 def _by_importance(text: str) -> list[tuple[str, float]]:
     """In a message of several sentences, the questions count for more than the story."""
-    *questions, story = text.split("?")
-    if not questions:
+    first = text.find("?")
+    if first < 0 or (first == len(text) - 1 and not (". " in text or "! " in text or "\n" in text)):
         return [(text, 1.0)]
+    *questions, story = text.split("?")
     asked = ""
     for piece in questions:
         start = max(piece.rfind(". "), piece.rfind("! "), piece.rfind("\n")) + 1

@@ -28,7 +28,10 @@ from okf_client.retrieval.query import Query, readings_of
 from okf_client.retrieval.scores import Findings, Scores
 from okf_schemas.document import Document
 
-_CONTENDING = 0.95
+# How far behind the leader a document may be and still contend: further if the leader is long,
+# since its words may then come from unrelated passages.
+_MARGIN_PER_WORD = 1 / 10_000
+_MARGINS = (0.03, 0.15)
 _MOST_CONTENDERS = 50
 _PASSAGE_WEIGHT = 0.4
 _LONG_PASSAGE_PENALTY = 0.25
@@ -58,6 +61,7 @@ class Scorer:
             name: np.array([source == name for source in sources]) for name in set(sources)
         }
         self._title_scales = _TITLE_WEIGHT / np.maximum(title_weights, 1) ** 2
+        self._contending: list[float] = (1 - (lengths * _MARGIN_PER_WORD).clip(*_MARGINS)).tolist()
         # The passages of a long document are long, and hold more words by chance.
         stretch = np.maximum(lengths / (PASSAGES * PASSAGE_WORDS), 1)
         self._passage_weights = (_PASSAGE_WEIGHT * stretch**-_LONG_PASSAGE_PENALTY).round(4)
@@ -83,7 +87,7 @@ class Scorer:
             if len(values) and (top := values.item(best)):
                 off_topic = self._abstention.applies(findings, best, top)
                 if len(query.own) > 1:
-                    self._add_passages(values, matches, top)
+                    self._add_passages(values, matches, top * self._contending[best])
 
         pinned: dict[int, int] = {}
         blocked = _NONE
@@ -151,9 +155,9 @@ class Scorer:
             query.parts[:0] = parts
             yield main, more, in_source
 
-    def _add_passages(self, values: Array, matches: Matches, top: float) -> None:
+    def _add_passages(self, values: Array, matches: Matches, least: float) -> None:
         """Where the lead is narrow, favour the documents whose matches stand in one passage."""
-        leading = values >= top * _CONTENDING
+        leading = values >= least
         leaders = leading.nonzero()[0][:_MOST_CONTENDERS]
         if len(leaders) < 2:
             return
@@ -187,7 +191,7 @@ class Scorer:
         if name := exact_form(query.text):
             # "IT" or "No" may be a page's title, but a heading of such words is no answer to them.
             weakest = fields.HEADING if query.own else fields.TITLE
-            for number, marks in self.lookup.holders(terms.exact_term(name)):
+            for number, marks in self.lookup.named(terms.exact_term(name)):
                 if marks >= weakest.flag:
                     field = next(field for field in fields.FIELDS if marks & field.flag)
                     _pin(pinned, findings, number, field)

@@ -7,8 +7,10 @@ import ssl
 import zlib
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
@@ -18,6 +20,9 @@ from okf_schemas.errors import OkfError, SettingError
 _CONNECT_SECONDS = 10
 _LOOPBACK = re.compile(r"localhost|::1|127(\.\d+){3}")
 _JSON_HEADERS = {"content-type": "application/json", "accept-encoding": "gzip"}
+# httpx imports these during its first request. A child forked at that moment would be left with
+# half of a module for good, so they are loaded before any request starts.
+_LATE_IMPORTS = ("httpcore", "anyio._backends._asyncio", "anyio.to_thread")
 
 
 class BodyTooLargeError(OkfError):
@@ -51,9 +56,11 @@ class Transport:
         except httpx.InvalidURL:
             raise SettingError("A server's address has an invalid host. Correct it.") from None
         self._server = parsed.netloc.decode()
-        # A proxy cannot reach this machine's loopback, and would be handed the token for trying.
-        self._may_use_proxy = not _LOOPBACK.fullmatch(parsed.host)
+        self._proxy = _proxy_for(parsed)
         self._pool = PerProcess(_Pool)
+        for module in _LATE_IMPORTS:
+            with contextlib.suppress(ModuleNotFoundError):
+                import_module(module)
         if parsed.scheme != "https":
             # Loading the system's certificates takes longer than a whole boot over plain HTTP.
             self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -95,12 +102,20 @@ class Transport:
     def _client(self) -> httpx.AsyncClient:
         pool = self._pool.get()
         if pool.client is None or pool.closer is None or pool.closer.done():
-            pool.client = httpx.AsyncClient(
-                verify=self._tls,
-                trust_env=self._may_use_proxy,
-                headers=_JSON_HEADERS,
-                timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-            )
+            try:
+                pool.client = httpx.AsyncClient(
+                    verify=self._tls,
+                    proxy=self._proxy,
+                    trust_env=False,
+                    headers=_JSON_HEADERS,
+                    timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+                )
+            except (httpx.InvalidURL, ValueError, ImportError):
+                raise OkfError(
+                    "bad_proxy",
+                    f"The proxy for {self._server} cannot be used. Add the host to NO_PROXY, or "
+                    "correct HTTPS_PROXY, HTTP_PROXY or ALL_PROXY; SOCKS needs httpx[socks].",
+                ) from None
             pool.closer = asyncio.create_task(_close_when_cancelled(pool.client))
         return pool.client
 
@@ -122,6 +137,18 @@ async def read_body(response: httpx.Response, max_bytes: int) -> bytearray:
         if inflater and inflater.unused_data:
             raise OkfError("bad_encoding", "The answer goes on past the end of its gzip data.")
     return body
+
+
+def _proxy_for(url: httpx.URL) -> str | None:
+    """httpx would choose by itself, but it fails on an IPv6 range anywhere in NO_PROXY."""
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    # A proxy cannot reach this machine's loopback, and would be handed the token for trying.
+    if not proxy or _LOOPBACK.fullmatch(url.host):
+        return None
+    if proxy_bypass(url.host) or proxy_bypass(url.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 async def _close_when_cancelled(client: httpx.AsyncClient) -> None:

@@ -9,12 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from okf_client.concurrency.fork import PerProcess
+from okf_schemas.logs import EventLogger
 
 T = TypeVar("T")
 
 # Not epoll or kqueue: a forked child would share their kernel state, and could stall the parent.
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 _CLOSE_WAIT_SECONDS = 2.0
+
+_log = EventLogger("okf_client.worker")
 
 
 def in_thread(function: Callable[..., T], *args: Any) -> concurrent.futures.Future[T]:
@@ -64,19 +67,18 @@ class Worker:
         self._closed = False
 
     def submit(self, coroutine: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
-        """After `close`, the future comes back already cancelled."""
+        """After `close`, or if no loop can be started, the future comes back already cancelled."""
         running = self._running.get()
         with running.lock:
-            if self._closed:
-                coroutine.close()
-                refused: concurrent.futures.Future[T] = concurrent.futures.Future()
-                refused.cancel()
-                refused.set_running_or_notify_cancel()
-                return refused
-            if running.loop is None:
-                running.loop = _Loop()
-                running.stopped = in_thread(_serve, running.loop)
-            return asyncio.run_coroutine_threadsafe(coroutine, running.loop)
+            if running.loop is None and not self._closed:
+                _start(running)
+            if running.loop is not None:
+                return asyncio.run_coroutine_threadsafe(coroutine, running.loop)
+        coroutine.close()
+        refused: concurrent.futures.Future[T] = concurrent.futures.Future()
+        refused.cancel()
+        refused.set_running_or_notify_cancel()
+        return refused
 
     def close(self) -> list[concurrent.futures.Future[None]]:
         """Cancel all work, letting its `finally` blocks run. Returns what to wait on for that."""
@@ -91,6 +93,15 @@ class Worker:
     def reopen(self) -> None:
         """Take work again after `close`, on a new loop."""
         self._closed = False
+
+
+def _start(running: _Running) -> None:
+    """A process that is out of files or threads just now gets its loop at a later call."""
+    try:
+        loop = _Loop()
+        running.stopped, running.loop = in_thread(_serve, loop), loop
+    except (OSError, RuntimeError) as error:
+        _log.warning("worker.not_started", cause=str(error))
 
 
 def _serve(loop: _Loop) -> None:

@@ -1,3 +1,4 @@
+import errno
 import gc
 import os
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from okf_client import Knowledge, KnowledgeConfig, SnapshotConfig
+from okf_client.concurrency import worker
 from tests.support.files import found, page
 from tests.support.waiting import eventually
 
@@ -80,6 +82,33 @@ def test_a_child_forked_during_a_recheck_makes_its_own(syncer):
     with run_agent(syncer, script, KNOWLEDGE_PREFETCH_SCHEMAS="base") as process:
         eventually(lambda: len(syncer.requests) == 2)
         assert process.communicate("fork\n", timeout=60) == ("['invoice']\n", "")
+
+
+def test_nothing_is_imported_in_the_background_where_a_fork_could_cut_it_short(syncer):
+    script = """
+        import sys
+        from okf_client import Knowledge
+
+        knowledge = Knowledge()
+        before = set(sys.modules)
+        print(knowledge.status().origin, sorted(sys.modules.keys() - before))
+    """
+    url = syncer.url.replace("127.0.0.1", "localhost")
+    with run_agent(
+        syncer, script, KNOWLEDGE_SNAPSHOT_URL=url, KNOWLEDGE_TIMEOUT_SECONDS="30"
+    ) as process:
+        assert process.communicate(timeout=60) == ("snapshot []\n", "")
+
+
+def test_running_out_of_files_at_boot_costs_only_that_refresh(agent, monkeypatch):
+    def out_of_files():
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    knowledge = agent(refresh_wait_seconds=20)
+    with monkeypatch.context() as patch:
+        patch.setattr(worker, "_Loop", out_of_files)
+        knowledge.start()
+    assert found(knowledge, "rollback") == ["rollback"]
 
 
 def test_a_stuck_request_keeps_neither_the_interpreter_nor_stdout(syncer):

@@ -3,8 +3,10 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
+from okf_client import transport
 from okf_client.cache import endpoint
 from okf_client.cache.schedule import Schedule
 from tests.support.files import found, page
@@ -206,3 +208,26 @@ def test_a_loopback_syncer_is_not_reached_through_a_proxy(syncer, agent, monkeyp
         monkeypatch.setenv("no_proxy", "")
         assert found(agent(), "rollback") == ["rollback"]
     assert proxy.requests == []
+
+
+def test_a_proxy_is_used_whatever_else_no_proxy_lists(syncer, agent, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"127.0.0.1:{syncer.port}")
+    monkeypatch.setenv("no_proxy", "localhost, [::1],fd00::/8,10.0.0.0/8,.svc")
+    assert found(agent(url="http://syncer.invalid"), "rollback") == ["rollback"]
+
+
+@pytest.mark.parametrize(
+    "exempt", ["syncer.team.svc", "fd00::/8, .svc", "*", "syncer.team.svc:8080"]
+)
+def test_no_proxy_exempts_the_syncer(monkeypatch, exempt):
+    monkeypatch.setenv("http_proxy", "http://proxy.invalid")
+    monkeypatch.setenv("no_proxy", exempt)
+    assert transport._proxy_for(httpx.URL("http://syncer.team.svc:8080")) is None
+
+
+def test_an_unusable_proxy_is_named_but_not_quoted(agent, monkeypatch):
+    monkeypatch.setenv("http_proxy", "ftp://user:hunter2@proxy.invalid")
+    monkeypatch.setenv("no_proxy", "localhost")
+    error = agent(url="http://syncer.invalid").status().last_error
+    assert error.startswith("bad_proxy: ")
+    assert "hunter2" not in error

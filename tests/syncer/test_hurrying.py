@@ -102,6 +102,12 @@ def test_a_signed_webhook_is_accepted(gitlab, syncer, padding):
     syncer.wait_for_commit(commit)
 
 
+def test_a_secret_token_may_hold_commas(gitlab, serve):
+    gitlab.project.commit({"a.md": "Text"})
+    syncer = serve(gitlab.variables(), SYNCER_WEBHOOK_SECRET="k3#x9q,7w!p2m")
+    assert gitlab.project.notify(syncer.url, "k3#x9q,7w!p2m").status_code == 202
+
+
 def test_webhooks_without_proof_are_refused(gitlab, syncer):
     body = json.dumps(gitlab.project.event()).encode()
     wrong = [

@@ -95,7 +95,9 @@ def webhook_route(service: Service, secret: Secret) -> HTTPRouteHandler:
 
 def _has_secret_token(headers: Mapping[str, str], secrets: Sequence[str]) -> bool:
     offered = hashlib.sha256(headers.get("x-gitlab-token", "").encode()).digest()
-    return any(hmac.compare_digest(offered, hashlib.sha256(s.encode()).digest()) for s in secrets)
+    # What was read as a list may be one secret that has commas in it.
+    choices = [*secrets, ",".join(secrets)] if secrets else []
+    return any(hmac.compare_digest(offered, hashlib.sha256(s.encode()).digest()) for s in choices)
 
 
 def _read(body: bytes, headers: dict[str, str], keys: Sequence[str] | None) -> _Event | None:

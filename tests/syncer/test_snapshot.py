@@ -147,6 +147,7 @@ def test_a_syncer_without_content_says_when_to_come_back(serve, tmp_path):
     for response in (syncer.post(), syncer.get("/readyz")):
         assert_problem(response, 503, "not_ready")
         assert response.headers["retry-after"] == "2"
+    assert syncer.post().headers["connection"] == "close"
 
 
 def test_every_answer_says_when_its_head_was_seen(syncer):

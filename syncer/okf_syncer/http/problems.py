@@ -59,7 +59,8 @@ def problem_response(
         scheme = "Basic" if method == "GET" else "Bearer"
         headers["www-authenticate"] = f'{scheme} realm="okf-syncer"'
     elif problem.status == 503:
-        headers["retry-after"] = "2"
+        # Closing lets a balancer of connections send the retry to another replica.
+        headers |= {"retry-after": "2", "connection": "close"}
     return Response(problem, status_code=problem.status, media_type=MEDIA_TYPE, headers=headers)
 
 

@@ -1,6 +1,7 @@
 """Checks that many settings share. Each raises `SettingError` with the setting's name."""
 
 import math
+from typing import cast
 from urllib.parse import SplitResult, urlsplit
 
 from okf_schemas.errors import SettingError
@@ -9,9 +10,9 @@ from okf_schemas.errors import SettingError
 def check_range(
     name: str, value: object, lowest: float, highest: float, *, whole: bool = False
 ) -> None:
-    if isinstance(value, int | float) and not isinstance(value, bool):  # noqa: SIM102
-        if lowest <= value <= highest and (isinstance(value, int) or not whole):
-            return
+    is_number = isinstance(value, int) or (isinstance(value, float) and not whole)
+    if is_number and not isinstance(value, bool) and lowest <= cast("float", value) <= highest:
+        return
     span = f"{lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
     raise SettingError(f"{name} is {value!r}. Set it to a {'whole ' * whole}number, {span}.")
 

@@ -19,7 +19,7 @@ class Evidence(Protocol):
     def needles(self, number: int) -> Mapping[str, float]: ...
 
 
-class Hit(msgspec.Struct, eq=False):
+class Hit(msgspec.Struct, eq=False, gc=False):
     """A document that answers a query. `reasons` and `excerpt` are worked out when they are read.
 
     `number` is the document's place among the entries of the index that was searched.

@@ -115,7 +115,7 @@ class Scorer:
     def _bm25(self, matches: Matches) -> Array:
         """Title words count for more the more of the title they make up."""
         sums = np.bincount(matches.cells, matches.weights, 2 * len(self._documents))
-        in_title = sums[1::2]
+        in_title = sums[1::2].copy()
         values: Array = self._title_scales * in_title
         values *= in_title
         values *= in_title
@@ -158,9 +158,11 @@ class Scorer:
     def _add_passages(self, values: Array, matches: Matches, least: float) -> None:
         """Where the lead is narrow, favour the documents whose matches stand in one passage."""
         leading = values >= least
-        leaders = leading.nonzero()[0][:_MOST_CONTENDERS]
+        leaders = leading.nonzero()[0]
         if len(leaders) < 2:
             return
+        if len(leaders) > _MOST_CONTENDERS:
+            leaders = np.argsort(-values, kind="stable")[:_MOST_CONTENDERS]
         numbers = matches.cells >> 1
         chosen = leading.take(numbers).nonzero()[0]
         owned = (leaders[:, None] == numbers.take(chosen)) * matches.weights.take(chosen)

@@ -68,7 +68,8 @@ class Findings(msgspec.Struct, eq=False, gc=False):
         return {texts[term]: weight for weight, term in best[:_NEEDLES]}
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, which would cost each search a microsecond.
+@dataclass(slots=True)
 class Scores:
     """`values` has one score for each entry, which is 0 without real lexical evidence.
 

@@ -232,3 +232,13 @@ def test_diagnosis_gives_words_as_typed(shelf):
     diagnosis = diagnose(index, "How are Deploys reverted? 승인은 누가, 결재는?", 0)
     assert diagnosis.shared_words == ("Deploys", "승인은")
     assert diagnosis.missing_words == ("reverted", "결재는")
+
+
+def test_among_many_close_contenders_the_place_in_the_folder_gives_no_advantage(shelf):
+    def text(number, before, between, after):
+        first, second, third = (filler(count, f"s{number}") for count in (before, between, after))
+        return page("Page", f"{first} walrus {second} tusk {third}")
+
+    texts = {f"a{n:02}": text(n, 5, 1, 40) for n in range(60)}
+    texts |= {"a00": text(0, 5, 40, 1), "z": text(60, 5, 1, 39)}
+    assert shelf(texts).ids("walrus tusk", 1) == ["z"]

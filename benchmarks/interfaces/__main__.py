@@ -18,7 +18,7 @@ from benchmarks.interfaces import corpus, programs
 from benchmarks.interfaces.agent import edit_page
 from benchmarks.interfaces.corpus import LARGE, MEDIUM, SHAPES, SMALL, Shape
 from benchmarks.interfaces.library import Rows, time_library
-from benchmarks.prompt_cache.table import markdown
+from benchmarks.tables import markdown
 from okf_client import SnapshotConfig
 from tests.support.syncer_process import SyncerProcess
 

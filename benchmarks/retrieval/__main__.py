@@ -10,6 +10,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
+from benchmarks.retrieval.chart import draw_chart
 from benchmarks.retrieval.engines import OURS
 from benchmarks.retrieval.quality import (
     measure_quality,
@@ -17,7 +18,6 @@ from benchmarks.retrieval.quality import (
     suite_table,
     unrelated_table,
 )
-from benchmarks.retrieval.report import draw_chart
 from benchmarks.retrieval.sets import read_sets
 from benchmarks.retrieval.speed import speed_tables
 
@@ -35,12 +35,19 @@ def main() -> None:
         parser.error(f"no folder in {arguments.data} has a queries.jsonl")
     if arguments.only != "speed":
         quality = measure_quality(sets)
-        print(quality_table(quality), suite_table(), unrelated_table(sets), sep="\n", flush=True)
+        print(
+            quality_table(quality),
+            suite_table(),
+            unrelated_table(sets),
+            sep="\n\n",
+            end="\n\n",
+            flush=True,
+        )
         if arguments.chart:
             draw_chart(quality, OURS, arguments.chart)
     if arguments.only != "quality":
         with tempfile.TemporaryDirectory() as scratch:
-            print(*speed_tables(sets, Path(scratch)), sep="\n")
+            print(*speed_tables(sets, Path(scratch)), sep="\n\n", end="\n\n")
 
 
 if __name__ == "__main__":

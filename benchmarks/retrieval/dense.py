@@ -21,6 +21,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks.retrieval.sets import LabelledSet, read_sets
+from benchmarks.tables import markdown
 from okf_client import (
     EmbeddingConfig,
     Knowledge,
@@ -99,7 +100,9 @@ def recorded_ollama(file: Path) -> Iterator[Recorder]:
             recorder.shutdown()
 
 
-def measure(labelled_set: LabelledSet, off_topic: Sequence[str], server: Recorder | None) -> str:
+def measure(
+    labelled_set: LabelledSet, off_topic: Sequence[str], server: Recorder | None
+) -> list[str]:
     """One row of the table: the dense profile if there is a `server`, and otherwise sparse."""
     retrieval, profile = None, "sparse"
     if server:
@@ -126,7 +129,7 @@ def measure(labelled_set: LabelledSet, off_topic: Sequence[str], server: Recorde
             for texts in (_GREETINGS, off_topic)
         ]
     cells = [f"{statistics.mean(gains):.3f}", f"{statistics.median(seconds) * 1000:.2f} ms"]
-    return f"| {' | '.join([labelled_set.name, f'`{profile}`', *cells, *answered])} |"
+    return [labelled_set.name, f"`{profile}`", *cells, *answered]
 
 
 def main() -> None:
@@ -142,13 +145,20 @@ def main() -> None:
     sets = [found for found in read_sets(options.data) if not found.korean]
     if not sets:
         parser.error(f"{options.data} has no English set")
-    print("| Set | Profile | nDCG@10 | Query p50 | Greetings with hits | Off-topic with hits |")
-    print("|---|---|---|---|---|---|")
+    rows = []
     with recorded_ollama(options.vectors) as recorder:
         for one in sets:
             others = [q.query for other in sets if other is not one for q in other.queries]
-            for server in (None, recorder):
-                print(measure(one, others[:_OFF_TOPIC_QUERIES], server), flush=True)
+            rows += [measure(one, others[:_OFF_TOPIC_QUERIES], s) for s in (None, recorder)]
+    header = (
+        "Set",
+        "Profile",
+        "nDCG@10",
+        "Query p50",
+        "Greetings with hits",
+        "Off-topic with hits",
+    )
+    print(markdown(header, rows))
 
 
 if __name__ == "__main__":

@@ -6,8 +6,8 @@ from itertools import permutations
 from pathlib import Path
 
 from benchmarks.retrieval.engines import BM25S, DEPTH, ENGINES, OURS, Search, engines_for
-from benchmarks.retrieval.report import table
 from benchmarks.retrieval.sets import LabelledSet
+from benchmarks.tables import markdown
 from okf_client.metrics import LabelledQuery, ndcg, read_queries, recall
 
 SUITE = Path(__file__).parent / "suite"
@@ -35,7 +35,7 @@ def quality_table(quality: Quality) -> str:
         cells = [f"{scores[name]:.3f}" if name in scores else "" for name in names]
         mean = f"{statistics.mean(scores.values()):.3f}" if all(cells) else ""
         rows.append([engine, *cells, mean])
-    return table(["nDCG@10", *names, "mean"], rows)
+    return markdown(["nDCG@10", *names, "mean"], rows)
 
 
 def suite_table() -> str:
@@ -50,7 +50,7 @@ def suite_table() -> str:
     talk = small_talk()
     silent = (sum(not search(message) for message in talk) for search in engines)
     rows.append(["Small talk: no hit", *(f"{count} of {len(talk)}" for count in silent)])
-    return table(["Suite", OURS, BM25S], rows)
+    return markdown(["Suite", OURS, BM25S], rows)
 
 
 def unrelated_table(sets: Sequence[LabelledSet]) -> str:
@@ -63,7 +63,7 @@ def unrelated_table(sets: Sequence[LabelledSet]) -> str:
                 for search in engines[searched.name]
             )
             rows.append([f"{asked.name} on {searched.name}", *(f"{s:.0%}" for s in shares)])
-    return table(["Questions with a hit in an unrelated set", OURS, BM25S], rows)
+    return markdown(["Questions with a hit in an unrelated set", OURS, BM25S], rows)
 
 
 def small_talk() -> list[str]:

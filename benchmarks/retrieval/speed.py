@@ -19,8 +19,8 @@ from benchmarks.retrieval.engines import (
     engines_for,
     open_knowledge,
 )
-from benchmarks.retrieval.report import table
 from benchmarks.retrieval.sets import LabelledSet, write_bundle
+from benchmarks.tables import markdown
 from okf_schemas.document import DocumentFile, parse_document
 from okf_schemas.folder import read_folder
 
@@ -58,7 +58,7 @@ def speed_tables(sets: Sequence[LabelledSet], scratch: Path) -> list[str]:
             "Files to first answer",
             "Resident memory",
         ]
-        tables.append(table(header, rows))
+        tables.append(markdown(header, rows))
         change = _one_change(small)
         own_figures.append(
             [
@@ -74,8 +74,10 @@ def speed_tables(sets: Sequence[LabelledSet], scratch: Path) -> list[str]:
             growth.append([f"{name}, {language}", *ratios, f"{tenfold[name][2]:.0f} MiB"])
     return [
         *tables,
-        table([f"{OURS}, 2 MB", "Activating a one-document change", "Live memory"], own_figures),
-        table(["From 2 MB to 20 MB", "Query p50", "Build", "Memory", "Resident at 20 MB"], growth),
+        markdown([f"{OURS}, 2 MB", "Activating a one-document change", "Live memory"], own_figures),
+        markdown(
+            ["From 2 MB to 20 MB", "Query p50", "Build", "Memory", "Resident at 20 MB"], growth
+        ),
     ]
 
 

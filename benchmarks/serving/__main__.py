@@ -18,6 +18,7 @@ import uvloop
 
 from benchmarks.serving import corpus, load, servers
 from benchmarks.serving.servers import Server
+from benchmarks.tables import markdown
 from tests.support.fake_gitlab import FakeGitLab
 from tests.support.syncer_process import SyncerProcess
 
@@ -143,9 +144,7 @@ async def until(check: Callable[[], bool]) -> None:
 
 
 def table(head: list[str], *rows: list[str]) -> None:
-    for row in (head, ["---", *["---:"] * (len(head) - 1)], *rows):
-        print(f"| {' | '.join(row)} |")
-    print(flush=True)
+    print(markdown(head, rows), end="\n\n", flush=True)
 
 
 async def measure(folder: Path, documents: dict[str, str], opal_python: Path | None) -> None:

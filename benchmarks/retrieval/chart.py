@@ -1,12 +1,7 @@
-"""Markdown tables and the chart."""
+"""The chart of ranking quality."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    rule = ["---", *["--:"] * (len(header) - 1)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows)) + "\n"
 
 
 def draw_chart(quality: Mapping[str, Mapping[str, float]], ours: str, file: Path) -> None:

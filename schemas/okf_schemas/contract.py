@@ -4,6 +4,7 @@ Contracts are run, not read, so one fault makes the whole set unacceptable.
 """
 
 import difflib
+import math
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -24,12 +25,15 @@ CONTRACT_TYPE = "response_contract"
 INVALID_CONTRACT = "invalid_contract"
 DUPLICATE_CONTRACT = "duplicate_contract"
 MAX_PATH_CHARS = 500
+MAX_PATH_COPIES = 200
 
 _FACT_KEYS = ("name", "label", "path", "required", "values", "max_items")
 _FACT_EXAMPLE = "- {name: verdict, label: Verdict, path: result.status}"
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TYPE_LINE = re.compile(rf"^type:[ \t]*[\"']?{CONTRACT_TYPE}", re.MULTILINE | re.IGNORECASE)
 _LIST_ITEM = re.compile(r"[ \t]*-(?!\S)")
+# JMESPath nodes in which each child works on the result of the one before.
+_CHAINS = ("subexpression", "index_expression", "pipe", "projection", "value_projection")
 
 
 class FactRule(msgspec.Struct, frozen=True, kw_only=True):
@@ -238,6 +242,9 @@ def _compile_path(path: str) -> ParsedResult:
     try:
         compiled = jmespath.compile(path)
         _check_node(compiled.parsed)
+        if _copies(compiled.parsed) > MAX_PATH_COPIES:
+            message = f"`path` could copy its data more than {MAX_PATH_COPIES} times."
+            raise _FactError(message, "Chain fewer `[a, b]` and `{a: b}` steps, or split the fact.")
     except ParseError as error:
         fix = (
             "Correct it. A key that holds anything but A-Z, digits and _ needs double quotes, "
@@ -257,13 +264,13 @@ def _check_node(node: Any) -> None:
             raise _FactError("a slice in `path` has a step of 0.", "Leave the step out.")
         return
     if node["type"] == "function_expression":
-        _check_call(node["value"], len(node["children"]))
+        _check_call(node["value"], node["children"])
     for child in node["children"]:
         _check_node(child)
 
 
-def _check_call(name: str, given: int) -> None:
-    functions = Functions.FUNCTION_TABLE
+def _check_call(name: str, arguments: list[Any]) -> None:
+    functions, given = Functions.FUNCTION_TABLE, len(arguments)
     if name not in functions:
         fix = _suggest(name, functions) or f"Use one of {', '.join(sorted(functions))}."
         raise _FactError(f"JMESPath has no function `{name}`.", fix)
@@ -272,6 +279,38 @@ def _check_call(name: str, given: int) -> None:
     if given < len(signature) or (given > len(signature) and not variadic):
         fix = f"Give it {len(signature)}{' or more' if variadic else ''}."
         raise _FactError(f"`{name}` is given the wrong number of arguments ({given}).", fix)
+    # A separator taken from the data would make the result grow with the square of the data.
+    if name == "join" and not (
+        arguments[0]["type"] == "literal" and isinstance(arguments[0]["value"], str)
+    ):
+        fix = "Write it in single quotes, as in `join(', ', names)`."
+        raise _FactError("the separator of `join` is not a fixed text.", fix)
+
+
+def _copies(node: Any) -> int:
+    """The most that this expression can multiply its data by, which bounds its time and memory."""
+    kind = node["type"]
+    if kind == "literal":
+        return _count_values(node["value"])
+    if kind == "slice" or not node["children"]:
+        return 1
+    first, *rest = each = [_copies(child) for child in node["children"]]
+    function = node["value"] if kind == "function_expression" else None
+    if kind in _CHAINS or function in ("map", "sort_by", "min_by", "max_by"):
+        return math.prod(each)
+    if kind == "filter_projection":
+        return first * max(rest)
+    if kind.startswith("multi_select") or function == "merge":
+        return sum(each)
+    if function == "join":  # An item takes at least three characters of JSON.
+        return rest[0] * (1 + len(node["children"][0]["value"]) // 3)
+    # Each time a text is written as JSON, its quotes and backslashes double.
+    return 2 * first if function == "to_string" else max(each)
+
+
+def _count_values(literal: Any) -> int:
+    items = [*literal.values()] if isinstance(literal, dict) else literal
+    return max(sum(map(_count_values, items)), 1) if isinstance(items, list) else 1
 
 
 def _suggest(word: str, known: Iterable[str]) -> str | None:

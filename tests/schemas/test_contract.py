@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from okf_schemas.bundle import collect_bundle
 from okf_schemas.contract import ContractError, compile_contracts
-from okf_schemas.document import parse_document
+from okf_schemas.document import DocumentFile, parse_document
 
 REVIEW = """\
 ---
@@ -95,6 +95,13 @@ def test_other_documents_may_stand_beside_contracts(readme):
         ("result.documents[?missing].name", "a[?lenght(b)]", 7, "Write `length`"),
         ("result.documents[?missing].name", "__import__('os')", 7, "no function `__import__`"),
         ("result.documents[?missing].name", "join(a)", 7, "Give it 2"),
+        ("result.documents[?missing].name", "join(glue, a)", 7, "single quotes"),
+        ("result.documents[?missing].name", "a" + "|[@,@]" * 8, 7, "more than 200 times"),
+        ("result.documents[?missing].name", "a" + ".{x:@,y:@}" * 8, 7, "more than 200 times"),
+        ("result.documents[?missing].name", "a" + "|map(&[@,@],@)[]" * 8, 7, "200 times"),
+        ("result.documents[?missing].name", "a" + "|[*].[`[1,2,3]`][][]" * 5, 7, "200 times"),
+        ("result.documents[?missing].name", "a" + "|to_string([@])" * 8, 7, "200 times"),
+        ("result.documents[?missing].name", "a" + "|join('',[@,@])" * 8, 7, "200 times"),
         ("result.documents[?missing].name", "a[::0]", 7, "step of 0"),
         ("result.documents[?missing].name", "a" + ".a" * 300, 7, "the limit is 500"),
         ("result.documents[?missing].name", "(" * 500, 7, "`"),
@@ -105,6 +112,21 @@ def test_a_botched_contract_fails_with_its_line_and_fix(written, instead, line, 
     (problem,) = problems_of(review=REVIEW.replace(written, instead))
     assert (problem.path, problem.line) == ("review.md", line)
     assert expected in f"{problem.message} {problem.fix}"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "items[].{a: a, b: b, c: c, d: d, e: e} | sort_by(@, &a)[:5].[a, b, to_string(c)]",
+        "join(', ', items[?contains(['a', 'b', 'c'], kind) && size > `3`].name)",
+        "items[].join(' / ', [name, to_string(size)]) | not_null(@, `[]`)",
+        "merge(`{}`, a, {total: sum(items[].size)})",
+    ],
+)
+def test_a_path_that_reshapes_its_data_is_accepted(path):
+    text = REVIEW.replace("result.documents[?missing].name", f'"{path}"')
+    contracts = compile_contracts([parse_document(DocumentFile.of("review.md", text))])
+    assert contracts["review.v1"].facts[1].path.expression == path
 
 
 def test_two_contracts_for_one_schema_name_both_files():

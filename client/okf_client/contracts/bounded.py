@@ -27,8 +27,8 @@ def bounded(value: object, chars: int) -> Bounded:
     Long texts and lists are all cut to one length, the greatest that fits, so a short field
     survives beside a huge one. The work depends on `chars`, not on the size of `value`.
     """
-    if whole := _attempt(value, chars, scale=chars):
-        return whole
+    if copy := unshortened(value, chars):
+        return copy
     best, low, high = Bounded("…[left out]", truncated=True), 1, chars // 4
     while low <= high:
         scale = (low + high) // 2
@@ -37,6 +37,11 @@ def bounded(value: object, chars: int) -> Bounded:
         else:
             high = scale - 1
     return best
+
+
+def unshortened(value: object, chars: int) -> Bounded | None:
+    """A copy of all of `value`, or None if it has more than `chars` characters."""
+    return _attempt(value, chars, scale=chars)
 
 
 def whole_number(number: float) -> int | float:

@@ -10,7 +10,7 @@ import msgspec
 from jmespath.functions import Functions, signature
 
 from okf_client.canonical import canonical_json
-from okf_client.contracts.bounded import bounded, whole_number
+from okf_client.contracts.bounded import bounded, unshortened, whole_number
 from okf_client.contracts.projection import Fact, MissingFact, Projection, UnmatchedPart
 from okf_client.parts import data_of, schema_of
 from okf_schemas.contract import Contract, FactRule
@@ -22,7 +22,7 @@ MAX_FACTS_CHARS = 60_000
 # The longest that a fact's value may be. Values get shorter before any fact is left out.
 VALUE_CHARS = (2_000, 500, 120)
 
-_TO_STRING_CHARS = 2**24
+_TO_STRING_CHARS = 2**22
 _FILE_KEYS = frozenset({"file", "raw", "url"})
 
 
@@ -36,11 +36,12 @@ class _Reading(NamedTuple):
 
 class _Functions(Functions):
     @signature({"types": []})
-    def _func_to_string(self, value: object) -> str:
+    def _func_to_string(self, value: object) -> str | None:
         """The library's own would write a protobuf 3 as `3.0`, and escape Korean."""
         if isinstance(value, str):
             return value
-        return msgspec.json.encode(bounded(value, _TO_STRING_CHARS).value).decode()
+        copy = unshortened(value, _TO_STRING_CHARS)
+        return msgspec.json.encode(copy.value).decode() if copy else None
 
 
 def run_contracts(contracts: Mapping[str, Contract], parts: Sequence[object]) -> Projection:

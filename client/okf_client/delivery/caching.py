@@ -28,7 +28,7 @@ def clear_markers(
     adapter: Adapter, entries: list[Entry], model: ModelCapabilities, ours: list[int]
 ) -> None:
     """Remove markers that this model would refuse, and our own that came back as history."""
-    foreign = model.provider == "openai"
+    foreign = adapter.refuses_cache_control(model)
     for index, entry in enumerate(entries):
         if entry.markers and foreign:
             entry = entries[index] = adapter.without_markers(entry, CACHE_CONTROL)

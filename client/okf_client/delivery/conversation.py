@@ -137,7 +137,9 @@ class Conversation:
             state.seals, state.edited = [], True
             if state.previous:
                 state.previous.whole = 0
-        elif "system" in message and any(note.system for note in state.notes):
+        elif ("system" in message or "role" in message) and any(
+            note.system for note in state.notes
+        ):
             refused = _SYSTEM_ROLE
         else:
             return False

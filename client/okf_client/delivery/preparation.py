@@ -188,7 +188,9 @@ class Preparation:
         follows = previous and (not earlier or earlier[-1].digest == previous.question)
         topic = previous.topic if previous and follows else ""
         try:
-            search = yield from choose_search(engine, query, topic, [e.text for e in earlier])
+            search = yield from choose_search(
+                self.knowledge, query, topic, [e.text for e in earlier]
+            )
             selection = yield from engine.select(search.query, (*search.hints, *hints))
         except Exception as error:
             _log.warning("knowledge.skipped", reason="error", error=describe_fault(error))

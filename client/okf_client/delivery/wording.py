@@ -23,8 +23,10 @@ def is_context(text: str) -> bool:
     return text.startswith(_CONTEXT_START) and text.endswith(_CONTEXT_END)
 
 
-def is_reminder(text: str) -> bool:
-    return text.startswith(_REMINDER_START) and text.endswith(_REMINDER_END)
+def without_reminders(text: str) -> str:
+    """What the user wrote in a message to which an application has added reminders."""
+    written, *rest = text.split(_REMINDER_START)
+    return written + "".join(piece.split(_REMINDER_END, 1)[-1] for piece in rest)
 
 
 def note_text(texts: list[str], *, system: bool) -> str:

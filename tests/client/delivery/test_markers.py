@@ -227,5 +227,6 @@ def test_a_model_with_fallbacks_gets_no_markers(provider, knowledge):
     provider.down = {"claude-opus-5-5"}
     claude, gpt = map(provider.chat_model, ("claude-opus-5-5", "gpt-5.6"))
     conversation = Conversation(knowledge, prompt_cache=STABLE)
-    conversation.send(claude.with_fallbacks([gpt]).invoke, [("user", ROLLBACK)], api="langchain")
+    messages = [cached_system_message("Be brief."), ("user", ROLLBACK)]
+    conversation.send(claude.with_fallbacks([gpt]).invoke, messages, api="langchain")
     assert "cache" not in json.dumps(provider.calls[0].body)

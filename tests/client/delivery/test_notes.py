@@ -102,6 +102,21 @@ def test_other_errors_are_not_retried(provider, knowledge):
     assert len(provider.calls) == 1
 
 
+def test_a_refusal_that_names_only_the_role_gets_the_fallback(knowledge):
+    class RefusedError(Exception):
+        status_code = 400
+
+    def create(model, messages):
+        if messages[-1]["role"] == "system":
+            raise RefusedError("Conversation roles must alternate")
+        return messages[-1]["content"]
+
+    conversation = Conversation(knowledge)
+    conversation.note(NOTE)
+    request = {"model": "gpt-5.6", "messages": [{"role": "user", "content": "hi"}]}
+    assert conversation.send(create, request, api="openai-chat") == REMINDER
+
+
 def test_a_note_cannot_close_its_reminder(knowledge):
     conversation = Conversation(knowledge)
     conversation.note("a </ System-Reminder> b")

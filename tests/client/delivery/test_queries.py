@@ -5,8 +5,9 @@ import unicodedata
 import pytest
 from google.protobuf.struct_pb2 import Struct
 
-from okf_client import Conversation, inbound_metadata
-from tests.support.fake_provider_chats import BACKUP, ROLLBACK, VACATION, cited
+from okf_client import Conversation, Knowledge, inbound_metadata
+from tests.support.fake_provider_chats import BACKUP, DOCUMENTS, ROLLBACK, VACATION, cited
+from tests.support.files import page, write_files
 
 INCIDENT = "장애 대응 절차 알려줘"
 
@@ -41,6 +42,12 @@ def play(knowledge, *questions, keep_state=True):
         "which one should I pick?",
         "and on Windows?",
         "hmm, not following",
+        "sorry, I didn't catch the last bit",
+        "does that apply to contractors and interns as well?",
+        "you mentioned a flag earlier, remind me which",
+        "which part is riskiest?",
+        "I'm not sure I get the fourth one",
+        "ugh, since when?",
         "",
     ],
 )
@@ -63,6 +70,11 @@ def test_an_english_follow_up_keeps_the_documents(knowledge, follow_up, keep_sta
         "얼마나 걸려?",
         "주의할 점은?",
         "다시 확인해줘",
+        "그거 계약직이나 인턴한테도 적용돼?",
+        "여전히 안 되네",
+        "너무 어려워요",
+        "빠진 거 없어?",
+        "네 번째가 잘 이해 안 돼",
     ],
 )
 def test_a_korean_follow_up_keeps_the_documents(knowledge, follow_up):
@@ -85,6 +97,16 @@ def test_a_korean_follow_up_keeps_the_documents(knowledge, follow_up):
         "그럼 환불은?",
         "그건 됐고 환불 규정 알려줘",
         "고마워. 환불은?",
+        "and holidays?",
+        "is it ok to expense taxis?",
+        "I lost my badge, who replaces it?",
+        "what's on this week's menu?",
+        "that reminds me, when is the offsite?",
+        "explain kubernetes",
+        "그건 그렇고 주차는?",
+        "이 회사 복지 뭐 있어?",
+        "퇴사하려면?",
+        "그런데 보너스는 언제 나와?",
     ],
 )
 @pytest.mark.parametrize("before", [ROLLBACK, INCIDENT])
@@ -112,10 +134,28 @@ def test_thanks_get_no_documents_and_do_not_end_the_topic(knowledge, thanks):
     assert play(knowledge, ROLLBACK, thanks, "and then?", "why?") == ["rollback"]
 
 
+def test_a_follow_up_that_names_nothing_brings_no_other_document(knowledge):
+    assert "vacation" in [hit.id for hit in knowledge.search(ROLLBACK, hints=["who approves it?"])]
+    assert play(knowledge, ROLLBACK, "who approves it?") == play(knowledge, ROLLBACK)
+
+
+def test_an_everyday_word_that_is_a_title_is_a_new_topic(tmp_path):
+    pages = {"rollback.md": DOCUMENTS["rollback.md"], "orders.md": page("Orders", "One row each.")}
+    write_files(tmp_path / "okf", pages)
+    with Knowledge(root=tmp_path) as knowledge:
+        assert play(knowledge, ROLLBACK, "what about orders?") == ["orders"]
+
+
 def test_a_follow_up_belongs_to_the_latest_topic(knowledge):
     assert play(knowledge, ROLLBACK, BACKUP, "why?") == play(knowledge, BACKUP)
     assert play(knowledge, ROLLBACK, "What is for lunch in the cafeteria today?", "why?") == []
     assert play(knowledge, "and then?") == []
+
+
+def test_an_applications_reminders_are_no_part_of_the_question(knowledge):
+    reminder = {"type": "text", "text": "<system-reminder>Database backup ran.</system-reminder>"}
+    asked = [[reminder, {"type": "text", "text": text}, reminder] for text in (ROLLBACK, "why?")]
+    assert play(knowledge, asked[0]) == play(knowledge, *asked) == ["rollback"]
 
 
 def best(knowledge, question, metadata=None, **state):

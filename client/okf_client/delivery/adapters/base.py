@@ -63,6 +63,9 @@ class Adapter(ABC):
             return model
         return ModelCapabilities(binds_thinking=model.binds_thinking)
 
+    def refuses_cache_control(self, model: ModelCapabilities) -> bool:
+        return model.provider == "openai"
+
     def create(self, role: str, text: str, name: str | None = None) -> Any:
         return {"role": role, "content": text}
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from okf_client.delivery.view import Entry, Kind, digest_of
-from okf_client.delivery.wording import is_context, is_reminder
+from okf_client.delivery.wording import is_context, without_reminders
 
 CACHE_CONTROL = "cache_control"
 BREAKPOINT = "prompt_cache_breakpoint"
@@ -81,8 +81,12 @@ def read_entry(kind: Kind, message: Any, content: Any, extra: str = "") -> Entry
         whole = _read_blocks(entry, content)
     else:
         whole = stable_text(content) if content else ""
-    if entry.kind == "user" and (is_context(entry.text) or is_reminder(entry.text)):
-        entry.kind = "aside"
+    if entry.kind == "user":
+        written = without_reminders(entry.text)
+        if is_context(entry.text) or (written != entry.text and not written.strip()):
+            entry.kind = "aside"
+        else:
+            entry.text = written
     if whole or extra or kind != "assistant":
         entry.digest = digest_of(f"{entry.kind}{whole}{extra}")
         entry.size = len(whole) + len(extra)

@@ -8,7 +8,7 @@ from okf_client.delivery.adapters.anthropic import takes_cache_control
 from okf_client.delivery.adapters.base import Adapter, marked
 from okf_client.delivery.adapters.content import read_entry, stable_text
 from okf_client.delivery.adapters.openai import on_chat_completions
-from okf_client.delivery.models import ModelCapabilities
+from okf_client.delivery.models import ModelCapabilities, capabilities_of
 from okf_client.delivery.view import Entry, Kind
 from okf_schemas.errors import MissingExtraError
 
@@ -63,6 +63,7 @@ class LangChainAdapter(Adapter):
         self._model, bound = unwrap_model(
             None if isinstance(given, RunnableWithFallbacks) else given
         )
+        self._candidates = [*given.runnables] if isinstance(given, RunnableWithFallbacks) else []
         self._bound_tools = not self.tools
         self.tools = self.tools or list(bound.get("tools") or ())
         self.settings = {
@@ -99,6 +100,10 @@ class LangChainAdapter(Adapter):
         profile = getattr(self._model, "profile", None) or {}
         in_place = self._anthropic_wire and bool(profile.get("mid_conversation_system_messages"))
         return replace(model, system_messages=model.system_messages and in_place)
+
+    def refuses_cache_control(self, model: ModelCapabilities) -> bool:
+        fallbacks = (capabilities_of(model_name(other)) for other in self._candidates)
+        return any(map(super().refuses_cache_control, (model, *fallbacks)))
 
     def read(self, message: Any) -> Entry:
         found = message.__dict__

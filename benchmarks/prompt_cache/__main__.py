@@ -1,12 +1,13 @@
-"""Simulated input cost of a chat, and the time that `prepare` takes.
+"""Simulated input cost of a chat, the time that `prepare` takes, and follow-up questions.
 
-python -m benchmarks.prompt_cache DATA/en-aws
+python -m benchmarks.prompt_cache DATA/en-aws DATA/ko-tydi
 """
 
 import argparse
 from pathlib import Path
 
 from benchmarks.prompt_cache.cost import AGENTS, cost_tables
+from benchmarks.prompt_cache.follow_ups import follow_up_table
 from benchmarks.prompt_cache.speed import speed_table
 from okf_client import Knowledge, KnowledgeConfig, SnapshotConfig
 from okf_client.metrics import read_queries
@@ -14,8 +15,10 @@ from okf_client.metrics import read_queries
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds okf/ and queries.jsonl")
-    folder = parser.parse_args().folder
+    about = "each holds okf/ and queries.jsonl; cost and time use the first"
+    parser.add_argument("folders", type=Path, nargs="+", help=about)
+    folders = parser.parse_args().folders
+    folder = folders[0]
     questions = [labelled.query for labelled in read_queries(folder / "queries.jsonl")]
     budgeted = {
         budget: Knowledge(
@@ -24,7 +27,8 @@ def main() -> None:
         for budget in {shape.budget_chars for shape in AGENTS}
     }
     print(*cost_tables(budgeted, questions), sep="\n\n", end="\n\n")
-    print(speed_table(budgeted[max(budgeted)], questions))
+    print(speed_table(budgeted[max(budgeted)], questions), end="\n\n")
+    print(follow_up_table(folders))
 
 
 main()

@@ -10,7 +10,7 @@ from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 
 from benchmarks.prompt_cache.table import markdown
-from okf_client import Knowledge, PromptCacheConfig
+from okf_client import Knowledge, KnowledgeConfig, PromptCacheConfig
 from okf_client.integrations.langchain import KnowledgeMiddleware
 from tests.support.fake_provider import FakeProvider
 
@@ -18,6 +18,7 @@ TURNS, TOOL_ROUNDS, THINKING_TOKENS, TOKENS_PER_TOOL = 20, 2, 100, 100
 READ_PRICE, WRITE_PRICE = 0.1, 1.25
 PEER = "System suffix, LangChain's caching middleware"
 OURS = "`stable_tail`, `stable_prefix`"
+BARE = "No knowledge, `stable_prefix`"
 # Without this, the peer's second turn is refused: its system prompt changed under the thinking.
 DROP_STALE_THINKING = {
     "betas": ["thinking-binding-controls-2026-08-01"],
@@ -65,15 +66,16 @@ def setups(knowledge: Knowledge) -> dict[str, list[Any]]:
         question = next(m for m in reversed(request.messages) if m.type == "human")
         return f"{request.system_prompt}\n\n{knowledge.context(question.text)}"
 
-    def ours(**cache: Any) -> list[Any]:
+    def ours(knowledge: Knowledge, **cache: Any) -> list[Any]:
         config = PromptCacheConfig(**cache)
         return [KnowledgeMiddleware(knowledge, context_mode="stable_tail", prompt_cache=config)]
 
     return {
         "System suffix, no markers": [suffix],
         PEER: [suffix, AnthropicPromptCachingMiddleware()],
-        "`stable_tail`, `provider_default`": ours(),
-        OURS: ours(mode="stable_prefix"),
+        "`stable_tail`, `provider_default`": ours(knowledge),
+        OURS: ours(knowledge, mode="stable_prefix"),
+        BARE: ours(Knowledge(KnowledgeConfig(enabled=False)), mode="stable_prefix"),
     }
 
 
@@ -104,7 +106,8 @@ def cost_tables(budgeted: Mapping[int, Knowledge], questions: Sequence[str]) -> 
         (shape, name, thinking): play(shape, named[shape][name], questions, thinking)
         for shape in AGENTS
         for thinking in (False, True)
-        for name in (named[shape] if shape is medium and not thinking else (PEER, OURS))
+        for name in named[shape]
+        if name in (PEER, OURS) or (shape is medium and (name == BARE or not thinking))
     }
 
     def saving(shape: Agent, name: str, thinking: bool) -> str:

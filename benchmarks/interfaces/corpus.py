@@ -20,10 +20,10 @@ class Shape(NamedTuple):
     sizes: Sequence[int]
 
 
-SMALL = Shape("10 pages", [3800] * 10)
-MEDIUM = Shape("500 pages, 2 MB", [3800] * 500)
-LARGE = Shape("5,000 pages, 20 MB", [3800] * 5000)
-UNEVEN = Shape("5,000 tiny, 5 of 300 KB", [120] * 5000 + [300_000] * 5)
+SMALL = Shape("10 pages", (3800,) * 10)
+MEDIUM = Shape("500 pages, 2 MB", (3800,) * 500)
+LARGE = Shape("5,000 pages, 20 MB", (3800,) * 5000)
+UNEVEN = Shape("5,000 tiny, 5 of 300 KB", (120,) * 5000 + (300_000,) * 5)
 SHAPES = (SMALL, MEDIUM, LARGE, UNEVEN)
 
 

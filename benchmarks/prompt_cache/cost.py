@@ -9,7 +9,7 @@ from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 
-from benchmarks.prompt_cache.table import markdown
+from benchmarks.tables import markdown
 from okf_client import Knowledge, KnowledgeConfig, PromptCacheConfig
 from okf_client.integrations.langchain import KnowledgeMiddleware
 from tests.support.fake_provider import FakeProvider

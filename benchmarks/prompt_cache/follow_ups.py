@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise, product
 from pathlib import Path
 
-from benchmarks.prompt_cache.table import markdown
+from benchmarks.tables import markdown
 from okf_client import Knowledge, KnowledgeConfig, SnapshotConfig
 from okf_client.concurrency.steps import run_sync
 from okf_client.delivery.topic import choose_search

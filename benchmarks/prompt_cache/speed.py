@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import convert_to_messages
 
 from benchmarks.prompt_cache.cost import filler
-from benchmarks.prompt_cache.table import markdown
+from benchmarks.tables import markdown
 from okf_client import Knowledge
 from tests.support.fake_provider import FakeProvider
 from tests.support.fake_provider_chats import (

@@ -28,7 +28,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")
 
 def escape(text: str) -> str:
     text = _TAG.sub("&lt;", _CONTROL.sub(" ", text))
-    return _SOURCE_LINE.sub(r"\1\\\2", "\n" + text)[1:]
+    return _SOURCE_LINE.sub(lambda line: f"{line[1]}\\{line[2]}", "\n" + text)[1:]
 
 
 def escape_line(text: str) -> str:

@@ -132,6 +132,8 @@ def apply_answer(answer: Snapshot, held: Snapshot | None, limits: Limits) -> Sna
             "unsupported_format",
             f"The snapshot has format {answer.format}; this version reads {FORMAT}. Upgrade it.",
         )
+    if held and (answer.kind, answer.revision) == ("unchanged", held.revision):
+        return msgspec.structs.replace(answer, kind="full", documents=held.documents, removed=())
     limits.check_count(len(answer.documents))
     known = {file.path: file for file in held.documents} if held else {}
     files = {} if answer.kind == "full" else dict(known)
@@ -152,8 +154,7 @@ def apply_answer(answer: Snapshot, held: Snapshot | None, limits: Limits) -> Sna
     if full.revision != answer.revision or (answer.kind != "full" and held is None):
         code = INVALID_SNAPSHOT if answer.kind == "full" else DELTA_MISMATCH
         raise OkfError(code, f"The {answer.kind} answer does not add up to its revision.")
-    if held is None or full.revision != held.revision:
-        check_limits(full, limits)
+    check_limits(full, limits)
     return full
 
 

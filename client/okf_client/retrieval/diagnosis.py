@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from okf_client.retrieval.analysis import Analyzer
 from okf_client.retrieval.index import Index
-from okf_client.retrieval.phrases import negative_query, topic_terms
+from okf_client.retrieval.phrases import topic_terms
 from okf_client.retrieval.query import MAX_WORDS, Query, readings_of
 
 _TYPED_WORD = re.compile(r"\w(?:\S*[\w+#])?")
@@ -31,7 +31,7 @@ def diagnose(index: Index, query: str, number: int) -> Diagnosis:
         if terms := part.main:
             holders = scorer.lookup.matches(terms, {}).numbers
             (shared if number in holders else missing).append(typed)
-    close = scorer.phrasebook.close_phrases(topic_terms(asked.words)).get(number, [])
+    _, blocked = scorer.phrasebook.judge(topic_terms(asked.words))
     original = index.ordering.original_of(scores, number)
     copy_of = None if original is None else index.entries[original].document.id
-    return Diagnosis(tuple(shared), tuple(missing), negative_query(close), copy_of)
+    return Diagnosis(tuple(shared), tuple(missing), blocked.get(number), copy_of)

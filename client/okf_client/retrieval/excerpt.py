@@ -1,31 +1,26 @@
 """Picks the part of a document that answers a query."""
 
-import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from okf_client.retrieval.sections import Section, break_after, break_before, sections
-from okf_schemas.document import Document
+from okf_client.retrieval.outline import Grid, Outline, trimmed
+from okf_client.retrieval.sections import Section, break_after, break_before
 from okf_schemas.markdown import Fence, fences
 
 Measure = Callable[[str], int]
 
-_STEP_CHARS = 200
 _SECTIONS_TRIED = 12
 _WORTH_ADDING = 0.4
-_WIDE_LETTER = re.compile("[\uff01-\uff5e]")
-_WIDE_OFFSET = ord("\uff01") - ord("!")
-_BLANK_START = re.compile(r"\s*\n")
 
 
 class Excerpter:
     """Finds `needles` (lower-case strings with weights) in a body once, then cuts to any size."""
 
-    def __init__(self, document: Document, needles: Mapping[str, float]) -> None:
-        self._body = _trimmed(document.body) or document.description
+    def __init__(self, outline: Outline, needles: Mapping[str, float]) -> None:
+        self._outline = outline
+        self._body = outline.body
         self._needles = needles
-        self._fences = list(fences(self._body))
         self._ranking: _Ranking | None = None
 
     def within(self, chars: int, measure: Measure) -> str:
@@ -41,7 +36,7 @@ class Excerpter:
     def _cut(self, room: int) -> str:
         if len(self._body) <= room and len(whole := self._slice(0, len(self._body))) <= room:
             return whole
-        ranking = self._ranking = self._ranking or _Ranking(self._body, self._needles)
+        ranking = self._ranking = self._ranking or _Ranking(self._outline.grid(), self._needles)
         if not ranking.scores.any():
             return self._passage("", 0, len(self._body), (0, 0), room)
         best = int(ranking.scores.argmax())
@@ -92,7 +87,7 @@ class Excerpter:
     def _slice(self, start: int, end: int) -> str:
         """A piece of the body, with any code block that it cuts opened and closed again."""
         before = after = ""
-        for fence in self._fences:
+        for fence in self._outline.fences:
             if fence.start >= end:
                 break
             if fence.end <= start:
@@ -108,7 +103,7 @@ class Excerpter:
                     before, end = "", fence.start
                 else:
                     after, end = "\n" + fence.marker, min(end, code_end)
-        text = before + _trimmed(self._body[start:end]) + after
+        text = before + trimmed(self._body[start:end]) + after
         # A cut in the middle of a line can turn backticks into a fence, or a fence into text.
         unclosed = [fence.marker for fence in fences(text) if not fence.closed]
         return "\n".join([text, *unclosed])
@@ -121,13 +116,8 @@ class Excerpter:
 class _Ranking:
     """Scores each section by its best stretch of two steps, by its heading and as a whole."""
 
-    def __init__(self, body: str, needles: Mapping[str, float]) -> None:
-        self.sections = sections(body)
-        steps = [range(s.start, max(s.end, s.start + 1), _STEP_CHARS) for s in self.sections]
-        self._starts = np.array([start for step in steps for start in step] + [len(body)])
-        self._first = np.cumsum([0, *map(len, steps)])
-        owner = np.repeat(np.arange(len(steps)), np.diff(self._first))
-        folded = _fold_in_place(body)
+    def __init__(self, grid: Grid, needles: Mapping[str, float]) -> None:
+        self.sections, self._starts, self._first, owner, contents, folded = grid
         found = [_places_of(needle, folded) for needle in needles]
         self._places = np.array([place for places in found for place in places], np.intp)
         needle = np.repeat(np.arange(len(found)), np.array([*map(len, found)], np.intp))
@@ -143,7 +133,7 @@ class _Ranking:
         counts[:, :-1] += counts[:, 1:] * (owner[1:] == owner[:-1])
         self._stretches = weights @ (counts / (counts + 0.5))
 
-        in_heading = self._places < np.array([s.content for s in self.sections])[owner[step]]
+        in_heading = self._places < contents[owner[step]]
         headed = np.zeros(whole.shape)
         headed[needle[in_heading], owner[step][in_heading]] = 1
         self.scores = np.maximum.reduceat(self._stretches, self._first[:-1])
@@ -174,19 +164,6 @@ class _Ranking:
 
 def _heading(section: Section) -> str:
     return f"{'#' * section.level} {section.label}\n\n" if section.path else ""
-
-
-def _trimmed(text: str) -> str:
-    """Without blank lines at either end. The first line keeps its indentation."""
-    blank = _BLANK_START.match(text)
-    return text[blank.end() if blank else 0 :].rstrip()
-
-
-def _fold_in_place(text: str) -> str:
-    """Lower case, with every character still at its offset."""
-    if not text.isascii():
-        text = _WIDE_LETTER.sub(lambda m: chr(ord(m[0]) - _WIDE_OFFSET), text).replace("İ", "i")
-    return text.lower()
 
 
 def _places_of(needle: str, text: str) -> list[int]:

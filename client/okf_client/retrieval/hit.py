@@ -1,11 +1,12 @@
 """One search result."""
 
 from collections.abc import Callable, Mapping
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import msgspec
 
 from okf_client.retrieval.excerpt import Excerpter
+from okf_client.retrieval.outline import Outlines
 from okf_schemas.document import Document
 
 EXCERPT_CHARS = 1500
@@ -30,6 +31,7 @@ class Hit(msgspec.Struct, eq=False, gc=False):
     score: float
     _evidence: Evidence
     number: int
+    _outlines: Outlines
     _excerpter: Excerpter | None = None
 
     @property
@@ -51,7 +53,8 @@ class Hit(msgspec.Struct, eq=False, gc=False):
     def excerpt_within(self, chars: int, measure: Callable[[str], int] = len) -> str:
         """The part of the body that best answers the query, with `measure(part) <= chars`."""
         if self._excerpter is None:
-            self._excerpter = Excerpter(self.document, self._evidence.needles(self.number))
+            outline = self._outlines.of(self.document)
+            self._excerpter = Excerpter(outline, self._evidence.needles(self.number))
         return self._excerpter.within(chars, measure)
 
     def __eq__(self, other: object) -> bool:
@@ -71,5 +74,25 @@ class Hit(msgspec.Struct, eq=False, gc=False):
             f"score={self.score!r}, reasons={self.reasons!r})"
         )
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickled or deep-copied hit takes its own evidence along, and not the whole index."""
+        kept = _Kept(self.reasons, dict(self._evidence.needles(self.number)))
+        return _restored, (self.source, self.document, self.score, kept, self.number)
+
     def _key(self) -> tuple[object, ...]:
         return self.source, self.id, self.document.sha256, self.score, self.reasons
+
+
+class _Kept(NamedTuple):
+    found_by: tuple[str, ...]
+    looked_for: dict[str, float]
+
+    def reasons(self, number: int) -> tuple[str, ...]:
+        return self.found_by
+
+    def needles(self, number: int) -> Mapping[str, float]:
+        return self.looked_for
+
+
+def _restored(source: str, document: Document, score: float, kept: _Kept, number: int) -> Hit:
+    return Hit(source, document, score, kept, number, Outlines())

@@ -12,6 +12,7 @@ from okf_client.retrieval.hit import Hit
 from okf_client.retrieval.inversion import invert
 from okf_client.retrieval.links import Links
 from okf_client.retrieval.ordering import Ordering
+from okf_client.retrieval.outline import Outlines
 from okf_client.retrieval.phrases import Declared, Phrasebook, declared
 from okf_client.retrieval.postings import Run, merge
 from okf_client.retrieval.query import QueryReader
@@ -48,6 +49,7 @@ class Index:
         lengths = np.array([known.length for known in analysed], np.float64)
         postings, title_weights = merge(runs, lengths)
         phrasebook = Phrasebook([known.declared for known in analysed], sources)
+        self._outlines = Outlines()
         self.reader = QueryReader()
         self.scorer = Scorer(documents, sources, postings, lengths, title_weights, phrasebook)
         self.ordering = Ordering(
@@ -96,8 +98,8 @@ class Index:
             given = scores.extra_reasons
             added = {number: given.get(number, ()) + more for number, more in reasons.items()}
             scores = replace(scores, extra_reasons={**given, **added})
-        sources, documents = self._sources, self._documents
-        return [Hit(sources[n], documents[n], score, scores, n) for n, score in placed]
+        sources, documents, outlines = self._sources, self._documents, self._outlines
+        return [Hit(sources[n], documents[n], score, scores, n, outlines) for n, score in placed]
 
 
 def _identity(entry: Entry) -> tuple[str, str, str]:

@@ -12,6 +12,7 @@ from okf_client.retrieval import fields, terms
 from okf_client.retrieval.analysis import Analyzer
 from okf_client.retrieval.english import DIRECTIONS, English
 from okf_client.retrieval.lexicon import Role, Word
+from okf_client.retrieval.postings import Array
 from okf_client.retrieval.query import Query, readings_of
 from okf_schemas.document import Document
 
@@ -72,13 +73,6 @@ class Closeness(NamedTuple):
     def overall(self) -> float:
         return self.of_phrase * self.of_query
 
-    @property
-    def worth(self) -> float:
-        """In the legacy mode's points. A title is here only to be compared with negatives."""
-        field = self.phrase.field
-        points = 0 if field is None or field is fields.TITLE else field.points
-        return points * (1 + self.of_query) / 2 * self.of_phrase**2
-
 
 def declared(document: Document, analyzer: Analyzer) -> Declared | None:
     texts: list[tuple[fields.Field | None, str]] = [
@@ -107,7 +101,7 @@ class Phrasebook:
 
     def __init__(self, declarations: Sequence[Declared | None], sources: Sequence[str]) -> None:
         self._phrases: list[tuple[int, Phrase]] = []
-        self._holders: defaultdict[int, list[int]] = defaultdict(list)
+        holders: defaultdict[int, list[int]] = defaultdict(list)
         self._synonyms: defaultdict[int, dict[tuple[str, Synonym], None]] = defaultdict(dict)
         self._names: defaultdict[str, list[tuple[int, Name]]] = defaultdict(list)
         for number, declaration in enumerate(declarations):
@@ -117,30 +111,50 @@ class Phrasebook:
                 place = len(self._phrases)
                 self._phrases.append((number, phrase))
                 for term in phrase.terms:
-                    self._holders[term].append(place)
+                    holders[term].append(place)
             for synonym in declaration.synonyms:
                 self._synonyms[min(synonym.terms)][sources[number], synonym] = None
             for name in declaration.names:
                 self._names[name.token].append((number, name))
         self.has_phrases = bool(self._phrases or self._names)
         self.has_synonyms = bool(self._synonyms)
-        self._needed = np.array([len(p.terms) * _LEAST_COVER for _, p in self._phrases])
+        self._documents = len(declarations)
+        self._holders = {term: np.array(places) for term, places in holders.items()}
+        phrases = [phrase for _, phrase in self._phrases]
+        self._owners = np.array([number for number, _ in self._phrases], np.intp)
+        self._sizes = np.array([len(phrase.terms) for phrase in phrases])
+        self._needed = self._sizes * _LEAST_COVER
+        self._negative = np.array([phrase.field is None for phrase in phrases], bool)
+        # A title is here only to be compared with negatives.
+        self._points = np.array(
+            [p.field.points if p.field and p.field is not fields.TITLE else 0 for p in phrases]
+        )
 
-    def close_phrases(self, asked: Collection[int]) -> dict[int, list[Closeness]]:
-        """By document, the phrases of which the query holds at least half."""
-        places: list[int] = []
-        for term in asked:
-            places += self._holders.get(term, ())
-        found: defaultdict[int, list[Closeness]] = defaultdict(list)
-        if places:
-            counts = np.bincount(places, minlength=len(self._phrases))
-            close = (counts >= self._needed).nonzero()[0]
-            for place, shared in zip(close.tolist(), counts[close].tolist(), strict=True):
-                number, phrase = self._phrases[place]
-                found[number].append(
-                    Closeness(phrase, shared / len(phrase.terms), shared / len(asked))
-                )
-        return found
+    def judge(self, asked: Collection[int]) -> tuple[Array | None, dict[int, str]]:
+        """What each document's closest phrase is worth, in the legacy mode's points, and the
+        documents that a negative query pushes out, each with that query.
+
+        Examples are often worded alike, so thousands may be close. They are weighed as arrays.
+        """
+        held = [self._holders[term] for term in asked if term in self._holders]
+        if not held:
+            return None, {}
+        counts = np.bincount(np.concatenate(held), minlength=len(self._phrases))
+        close = (counts >= self._needed).nonzero()[0]
+        if not len(close):
+            return None, {}
+        owners, shared = self._owners[close], counts[close]
+        of_phrase, of_query = shared / self._sizes[close], shared / len(asked)
+        worths = np.zeros(self._documents)
+        np.maximum.at(worths, owners, self._points[close] * (1 + of_query) / 2 * of_phrase**2)
+
+        blocked = {}
+        for number in set(owners[self._negative[close] & (of_phrase >= _NEGATIVE_COVER)].tolist()):
+            own = range(*owners.searchsorted([number, number + 1]))
+            found = [Closeness(self._phrases[close[i]][1], of_phrase[i], of_query[i]) for i in own]
+            if text := negative_query(found):
+                blocked[number] = text
+        return worths, blocked
 
     def synonyms(self, asked: set[int]) -> Iterator[tuple[str, Synonym]]:
         """Each synonym that the query holds, with the source that declares it."""

@@ -16,7 +16,7 @@ from okf_client.retrieval import fields, terms
 from okf_client.retrieval.abstention import Abstention
 from okf_client.retrieval.analysis import exact_form
 from okf_client.retrieval.lookup import Lookup, Matches
-from okf_client.retrieval.phrases import Phrasebook, Synonym, negative_query, stands_in, topic_terms
+from okf_client.retrieval.phrases import Phrasebook, Synonym, stands_in, topic_terms
 from okf_client.retrieval.postings import (
     PASSAGE_WORDS,
     PASSAGES,
@@ -176,13 +176,9 @@ class Scorer:
     ) -> frozenset[int]:
         """Returns the documents that a negative query pushes out."""
         query = findings.query
-        blocked = []
-        for number, close in self.phrasebook.close_phrases(topic_terms(query.words)).items():
-            if negative_query(close):
-                blocked.append(number)
-            elif values[number]:
-                worth = max(c.worth for c in close)
-                values[number] += worth if legacy else worth * values[number] / fields.TITLE.points
+        worths, blocked = self.phrasebook.judge(topic_terms(query.words))
+        if worths is not None:
+            values += worths * (values > 0) if legacy else worths * values / fields.TITLE.points
         for number, name in self.phrasebook.named(query.text):
             _pin(pinned, findings, number, name.field, less=name.partial)
         return frozenset(blocked)

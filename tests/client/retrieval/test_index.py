@@ -1,6 +1,8 @@
+import copy
 import gc
 import json
 import os
+import pickle
 import subprocess
 import sys
 import tracemalloc
@@ -155,3 +157,12 @@ def test_hits_compare_by_value(shelf):
     assert first == second
     assert len({*first, *second}) == 2
     assert repr(first[0]).startswith("Hit(source='project', id='a', title='Walrus', score=")
+
+
+def test_a_hit_can_be_pickled_and_copied(shelf):
+    long = "\n\n".join(
+        f"## Part {n}\n\n{'walrus' if n == 900 else 'seal'} text" for n in range(1000)
+    )
+    (hit,) = shelf({"a": page("Sea", long)}).hits("walrus")
+    assert "## Part 900" in hit.excerpt
+    assert pickle.loads(pickle.dumps(hit)) == copy.deepcopy(hit) == hit

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import msgspec
+
 from okf_client.retrieval.hit import Hit
 from okf_client.retrieval.index import Index, Scores
 from okf_client.retrieval.models.passages import passages
@@ -29,7 +31,7 @@ class NearestPassages(NamedTuple):
             if fused.values[hit.number] and not self.lexical.values[hit.number]:
                 position = self.similarity.nearest_passage(hit.number)
                 passage = _Passage(hit.reasons, hit.document, position, self.passage_bytes)
-                hits[place] = Hit(hit.source, hit.document, hit.score, passage, hit.number)
+                hits[place] = msgspec.structs.replace(hit, _evidence=passage)
         return hits
 
 

@@ -21,6 +21,7 @@ _IMPORTS = "importing the libraries"
 def time_start_up() -> Rows:
     commands = {
         "`import okf_client`": ("python", "-c", "import okf_client"),
+        "`from okf_client import Knowledge`": ("python", "-c", "from okf_client import Knowledge"),
         "`from okf_client import *`": ("python", "-c", "from okf_client import *"),
         "`okf-client --help`": ("okf-client", "--help"),
         "`okf-syncer --help`": ("okf-syncer", "--help"),

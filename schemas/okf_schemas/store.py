@@ -3,6 +3,8 @@
 import contextlib
 import hashlib
 import os
+import re
+import stat
 import tempfile
 import time
 from pathlib import Path
@@ -15,6 +17,7 @@ from okf_schemas.logs import EventLogger
 
 STORE_FORMAT = 1
 _ABANDONED_AFTER_SECONDS = 3600
+_OUR_FILE = re.compile(r"-[0-9a-f]{32}\.json")
 
 T = TypeVar("T")
 
@@ -80,7 +83,7 @@ class LastGoodStore(Generic[T]):
 
     def _write(self, envelope: object) -> None:
         directory = self.path.parent
-        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _make_private(directory)
         descriptor, temporary = tempfile.mkstemp(dir=directory, prefix=f".{self.path.name}.")
         try:
             with os.fdopen(descriptor, "wb") as stream:
@@ -95,3 +98,14 @@ class LastGoodStore(Generic[T]):
             with contextlib.suppress(OSError):
                 if time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
                     leftover.unlink()
+
+
+def _make_private(directory: Path) -> None:
+    """A folder that is there already is closed only if it is ours and serves nothing else."""
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    found = directory.stat()
+    if os.name != "posix" or found.st_uid != os.getuid() or found.st_mode & stat.S_ISVTX:
+        return
+    if found.st_mode & 0o077 and all(_OUR_FILE.search(file.name) for file in directory.iterdir()):
+        with contextlib.suppress(OSError):  # Some volumes have no modes.
+            directory.chmod(0o700)

@@ -121,6 +121,14 @@ def test_fallback_goes_from_memory_to_disk_to_the_baseline(syncer, agent, tmp_pa
     assert [path.name for path in (tmp_path / "project").rglob("*")] == ["okf", "quota.md"]
 
 
+@pytest.mark.parametrize(("files", "mode"), [({}, 0o700), ({"notes.txt": ""}, 0o755)])
+def test_an_existing_cache_folder_is_closed_unless_it_has_other_uses(agent, tmp_path, files, mode):
+    folder = write_files(tmp_path / "cache", files)
+    folder.chmod(0o755)
+    agent().start()
+    assert stat.S_IMODE(folder.stat().st_mode) == mode
+
+
 def test_the_disk_copy_saves_the_download_at_the_next_boot(syncer, agent):
     revision = agent().status().revision
     assert agent().status().origin == "snapshot"

@@ -82,9 +82,9 @@ class LastGoodStore(Generic[T]):
         return not self._failing
 
     def _write(self, envelope: object) -> None:
-        directory = self.path.parent
+        directory, prefix = self.path.parent, f".{self.path.name}."
         _make_private(directory)
-        descriptor, temporary = tempfile.mkstemp(dir=directory, prefix=f".{self.path.name}.")
+        descriptor, temporary = tempfile.mkstemp(dir=directory, prefix=prefix)
         try:
             with os.fdopen(descriptor, "wb") as stream:
                 stream.write(msgspec.json.encode(envelope))
@@ -94,7 +94,7 @@ class LastGoodStore(Generic[T]):
         finally:
             Path(temporary).unlink(missing_ok=True)
         # A process killed while saving leaves its temporary file behind.
-        for leftover in directory.glob(f".{self.path.name}.*"):
+        for leftover in (file for file in directory.iterdir() if file.name.startswith(prefix)):
             with contextlib.suppress(OSError):
                 if time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
                     leftover.unlink()

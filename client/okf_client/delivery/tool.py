@@ -59,7 +59,7 @@ class KnowledgeTool:
 
     def _handle(self, arguments: Any) -> Steps[str]:
         if isinstance(arguments, str):
-            with suppress(ValueError, RecursionError):
+            with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
                 arguments = msgspec.json.decode(arguments)
         query = arguments.get("query") if isinstance(arguments, Mapping) else None
         if not isinstance(query, str):

@@ -26,7 +26,7 @@ class Excerpter:
     def within(self, chars: int, measure: Measure) -> str:
         room = chars
         while room > 0:
-            text = self._cut(room)
+            text = self._cut(room) or self._without_fences(room)
             if (size := measure(text)) <= chars:
                 return text
             # Escaping grows text unevenly, so shrink in proportion and look again.
@@ -59,6 +59,10 @@ class Excerpter:
                 chosen[number] = text
                 break
         return "\n\n".join(filter(None, (chosen[number] for number in sorted(chosen))))
+
+    def _without_fences(self, room: int) -> str:
+        """For a body whose words are all on a fence's own line, which cannot be cut as code."""
+        return " ".join(self._body.replace("`", " ").replace("~", " ").split())[:room]
 
     def _render(self, section: Section) -> str:
         return (_heading(section) + self._slice(section.content, section.end)).rstrip()

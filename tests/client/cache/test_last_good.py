@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 import shutil
 import stat
 import tracemalloc
@@ -127,6 +128,18 @@ def test_an_existing_cache_folder_is_closed_unless_it_has_other_uses(agent, tmp_
     folder.chmod(0o755)
     agent().start()
     assert stat.S_IMODE(folder.stat().st_mode) == mode
+
+
+def test_a_save_removes_what_a_killed_process_left_long_ago(syncer, agent, tmp_path):
+    agent().start()
+    (stored,) = (tmp_path / "cache").iterdir()
+    old, recent = (stored.with_name(f".{stored.name}.{name}") for name in ("old", "recent"))
+    for file in (old, recent):
+        file.touch()
+    os.utime(old, (0, 0))
+    syncer.files = QUOTA
+    agent().start()
+    assert set(stored.parent.iterdir()) == {stored, recent}
 
 
 def test_the_disk_copy_saves_the_download_at_the_next_boot(syncer, agent):

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from okf_schemas.markdown import fences
@@ -92,6 +92,7 @@ pieces = st.sampled_from(
 
 @settings(max_examples=400)
 @given(st.lists(pieces, max_size=40).map("".join), st.integers(0, 400))
+@example("```walrus", 60)
 def test_an_excerpt_fits_and_leaves_no_fence_open(excerpt, body, chars):
     def escaped(text):
         return len(text) + 3 * text.count("<")

@@ -97,7 +97,8 @@ def test_rebuilds_keep_nothing_of_earlier_indexes(shelf):
     finally:
         tracemalloc.stop()
     assert first() is None
-    assert grown < 30_000
+    # NumPy caches some 20 KB of small buffers. Keeping 4,000 old words would take over 200 KB.
+    assert grown < 80_000
 
 
 @pytest.mark.parametrize("legacy", [False, True])

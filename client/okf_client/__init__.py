@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         track_usage,
         with_cache_control,
     )
+    from okf_client.explanation import Explanation
     from okf_client.knowledge import Knowledge
     from okf_client.retrieval.config import (
         EmbeddingConfig,
@@ -24,10 +25,12 @@ if TYPE_CHECKING:
         RetrievalLocalModelConfig,
     )
     from okf_client.retrieval.hit import Hit
+    from okf_client.status import Status
 
 __all__ = [
     "Conversation",
     "EmbeddingConfig",
+    "Explanation",
     "Hit",
     "Knowledge",
     "KnowledgeConfig",
@@ -37,6 +40,7 @@ __all__ = [
     "RetrievalConfig",
     "RetrievalLocalModelConfig",
     "SnapshotConfig",
+    "Status",
     "cached_system_message",
     "estimate_cost_usd",
     "inbound_metadata",
@@ -60,6 +64,7 @@ _MODULES = {
         "track_usage",
         "with_cache_control",
     ),
+    "explanation": ("Explanation",),
     "knowledge": ("Knowledge",),
     "retrieval.config": (
         "EmbeddingConfig",
@@ -68,6 +73,7 @@ _MODULES = {
         "RetrievalLocalModelConfig",
     ),
     "retrieval.hit": ("Hit",),
+    "status": ("Status",),
 }
 
 

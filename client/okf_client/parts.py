@@ -24,11 +24,15 @@ def schema_of(part: Any) -> str | None:
     return schema if schema and isinstance(schema, str) else None
 
 
+def plain_struct(struct: Any) -> dict[str, Any]:
+    """A protobuf `Struct` as JSON data. MessageToDict is slower, and one NaN makes it raise."""
+    return {key: _plain(value) for key, value in struct.fields.items()}
+
+
 def _plain(value: Any) -> Any:
-    """A protobuf `Value` as JSON data. MessageToDict is slower, and one NaN makes it raise."""
     match value.WhichOneof("kind"):
         case "struct_value":
-            return {key: _plain(item) for key, item in value.struct_value.fields.items()}
+            return plain_struct(value.struct_value)
         case "list_value":
             return [_plain(item) for item in value.list_value.values]
         case None | "null_value":

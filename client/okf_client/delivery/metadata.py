@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from okf_client.parts import plain_struct
+
 HINTS_KEY = "_llamon_knowledge_hints"
 
 _INTERNAL_PREFIX = "_llamon_"
@@ -23,9 +25,7 @@ def inbound_metadata(metadata: Any) -> dict[str, Any]:
     hints, which add to the search at half weight and never replace the user's message.
     """
     if hasattr(metadata, "DESCRIPTOR"):
-        from google.protobuf.json_format import MessageToDict
-
-        metadata = MessageToDict(metadata)
+        metadata = plain_struct(metadata)
     if not isinstance(metadata, Mapping):
         return {}
     public = {k: v for k, v in metadata.items() if not str(k).startswith(_INTERNAL_PREFIX)}

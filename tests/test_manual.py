@@ -17,6 +17,7 @@ PAGES = sorted(str(path.relative_to(ROOT)) for path in (ROOT / "docs").glob("*/*
     ("question", "page"),
     [
         ("how do I rotate the GitLab token?", "guides/rotating-tokens"),
+        ("our GitLab token expires soon, how do we replace it?", "guides/rotating-tokens"),
         ("set up a webhook so that pushes arrive sooner", "guides/webhooks"),
         ("rerank with a model server", "guides/model-endpoints"),
     ],

@@ -9,7 +9,10 @@ from okf_schemas.errors import Problem
 
 @dataclass(frozen=True, kw_only=True)
 class SnapshotStatus:
-    """One bundle. `last_error` reads `code: what to change`, and is None after a success."""
+    """One bundle. `last_error` reads `code: what to change`, and is None after a success.
+
+    `held_back` is, in the same form, why the syncer refuses to serve its source's newest content.
+    """
 
     bundle: str | None = None
     origin: Literal["snapshot", "disk", "baseline"] = "baseline"
@@ -17,6 +20,7 @@ class SnapshotStatus:
     commit: str | None = None
     documents: int = 0
     last_error: str | None = None
+    held_back: str | None = None
     last_attempt: datetime | None = None
     last_success: datetime | None = None
 

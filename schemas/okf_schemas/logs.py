@@ -16,9 +16,6 @@ class EventLogger:
     def __init__(self, name: str) -> None:
         self._standard = logging.getLogger(name)
 
-    def debug(self, event: str, **fields: Any) -> None:
-        self._emit(logging.DEBUG, event, fields)
-
     def info(self, event: str, **fields: Any) -> None:
         self._emit(logging.INFO, event, fields)
 

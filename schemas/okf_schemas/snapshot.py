@@ -16,6 +16,7 @@ SNAPSHOT_PATH = "/knowledge/snapshot"
 DEFAULT_BUNDLE = "default"
 RECHECK_HEADER = "okf-recheck"
 RECHECK_UNFINISHED = "unfinished"
+REFUSED_HEADER = "okf-refused"
 
 INVALID_SNAPSHOT = "invalid_snapshot"
 DELTA_MISMATCH = "delta_mismatch"

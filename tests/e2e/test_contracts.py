@@ -111,12 +111,14 @@ def test_the_last_good_contracts_outlast_bad_commits_and_outages(gitlab, start_s
                 ["Verdict"],
                 good,
             )
+            assert reason in contracts.status().last_error
 
         mended = {"review.md": contract("review.v1", "Mended"), "twin.md": None}
         commit = gitlab.project.commit({f"okf-contracts/{k}": v for k, v in mended.items()})
         syncer.wait_for_commit(commit, bundle="contracts")
         contracts.refresh()
         assert labels(contracts.project(parts)) == ["Mended"] and not refusal()
+        assert contracts.status().last_error is None
 
         syncer.kill()
         assert labels(contracts.project([*parts, part("unknown.v1")])) == ["Mended"]

@@ -155,4 +155,6 @@ def test_a_push_past_the_limit_loses_nothing_and_says_what_to_do(gitlab, syncer,
     gitlab.project.notify(syncer.url, WEBHOOK_SECRET)
     error = str(eventually(lambda: syncer.status()["last_error"]))
     assert all(words in error for words in ("5 documents", "limit is 4", "SYNCER_MAX_DOCUMENTS"))
-    assert agent().status().documents == len(FILES)
+    status = agent().status()
+    assert (status.documents, status.last_error) == (len(FILES), None)
+    assert status.held_back.startswith("too_many_documents: The snapshot has 5 documents")

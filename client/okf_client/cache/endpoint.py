@@ -4,7 +4,7 @@ import socket
 import time
 from collections.abc import Callable
 from typing import NamedTuple
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import httpx
 import msgspec
@@ -20,6 +20,7 @@ from okf_schemas.snapshot import (
     DEFAULT_BUNDLE,
     RECHECK_HEADER,
     RECHECK_UNFINISHED,
+    REFUSED_HEADER,
     SNAPSHOT_PATH,
     ProblemDetails,
     SnapshotRequest,
@@ -39,6 +40,7 @@ class Answer(NamedTuple):
     body: bytearray
     sighting: Sighting | None
     recheck_finished: bool
+    held_back: str | None
 
 
 class Endpoint:
@@ -83,7 +85,9 @@ class Endpoint:
             except BodyTooLargeError as error:
                 self._limits.check_size(error.size, at_least=True)
                 raise
-        return Answer(content, sighting, reply.headers.get(RECHECK_HEADER) != RECHECK_UNFINISHED)
+        finished = reply.headers.get(RECHECK_HEADER) != RECHECK_UNFINISHED
+        held_back = _quotable(unquote(reply.headers.get(REFUSED_HEADER, "")), token)
+        return Answer(content, sighting, finished, held_back or None)
 
     def _token(self) -> str:
         try:
@@ -98,15 +102,17 @@ async def _refusal(reply: httpx.Response, token: str) -> OkfError:
         problem = msgspec.json.decode(body, type=ProblemDetails)
     except (OkfError, msgspec.MsgspecError, ValueError, RecursionError):
         problem = ProblemDetails(code=f"http_{reply.status_code}", detail=_explain(reply))
-    code, detail = (
-        " ".join((text.replace(token, "[token]") if token else text).split())
-        for text in (problem.code, problem.detail)
-    )
+    code, detail = _quotable(problem.code, token), _quotable(problem.detail, token)
     if code in (TOO_LARGE, TOO_MANY_DOCUMENTS):
-        return LimitError(code, detail[:_MAX_DETAIL_CHARS])
-    error = RefusedError(code[:64], detail[:_MAX_DETAIL_CHARS])
+        return LimitError(code, detail)
+    error = RefusedError(code[:64], detail)
     error.retry_after = parse_retry_after(reply.headers.get("retry-after"))
     return error
+
+
+def _quotable(text: str, token: str) -> str:
+    """The server's words as one line of bounded length, without the token if it was sent back."""
+    return " ".join((text.replace(token, "[token]") if token else text).split())[:_MAX_DETAIL_CHARS]
 
 
 def _explain(reply: httpx.Response) -> str:

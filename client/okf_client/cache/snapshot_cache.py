@@ -77,6 +77,7 @@ class SnapshotCache(Generic[T]):
         self._traffic = PerProcess(_Traffic)
         self._numbers = itertools.count(1)
         self._error: OkfError | None = None
+        self._held_back: str | None = None
         self._last_attempt: datetime | None = None
         self._last_success: datetime | None = None
 
@@ -93,6 +94,7 @@ class SnapshotCache(Generic[T]):
             commit=held.snapshot.commit if held else None,
             documents=len(held.documents) if held else 0,
             last_error=f"{error.code}: {error.detail}" if error else None,
+            held_back=self._held_back,
             last_attempt=self._last_attempt,
             last_success=self._last_success,
         )
@@ -238,7 +240,7 @@ class SnapshotCache(Generic[T]):
         with self._traffic.get().lock:
             missing = held.snapshot.missing_schemas
             self._selectors.settle(plan, observed, missing, rechecked=finished)
-            self._last_success = datetime.now(UTC)
+            self._last_success, self._held_back = datetime.now(UTC), answer.held_back
         if not finished:
             raise OkfError("recheck_unfinished", "The syncer could not check its source in time.")
 

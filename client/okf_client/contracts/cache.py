@@ -104,6 +104,8 @@ class ResponseContractCache(Lifecycle):
         if fields["origin"] == "baseline":
             fields["documents"] = self._local.documents
             fields["last_error"] = fields["last_error"] or self._local.error
+        # Whichever side refused a broken contract, its author looks in the same place.
+        fields["last_error"] = fields["last_error"] or fields["held_back"]
         schemas = tuple(sorted(self._contracts()))
         return ContractStatus(**fields, schemas=schemas, problems=self._local.problems)
 

@@ -4,7 +4,7 @@ import re
 import time
 from dataclasses import dataclass
 from typing import Any, cast
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 import msgspec
 from litestar import post
@@ -19,6 +19,7 @@ from okf_schemas.snapshot import (
     DEFAULT_BUNDLE,
     RECHECK_HEADER,
     RECHECK_UNFINISHED,
+    REFUSED_HEADER,
     SNAPSHOT_PATH,
     Snapshot,
     SnapshotRequest,
@@ -34,6 +35,8 @@ _HEAD = freshness.HEADER.encode()
 _JSON = (b"content-type", b"application/json")
 _GZIP = (b"content-encoding", b"gzip")
 _CLOSE = (b"connection", b"close")
+# Escaped, it stays well inside the 4 KiB that proxies allow for headers.
+_MAX_REASON_BYTES = 600
 _UNFINISHED = (RECHECK_HEADER.encode(), RECHECK_UNFINISHED.encode())
 _REFUSED = re.compile(rb"\s*q=0(\.0*)?\s*")
 
@@ -98,6 +101,11 @@ class _Endpoint:
         if feed.cut_off:
             # A balancer of connections would otherwise leave the agent here for good.
             fields.append(_CLOSE)
+        elif feed.error:
+            reason = f"{feed.error.code}: {feed.error.detail}".encode()[:_MAX_REASON_BYTES]
+            fields.append(
+                (REFUSED_HEADER.encode(), quote(reason, safe=" :,()/`'").strip().encode())
+            )
         if not finished:
             fields.append(_UNFINISHED)
         await send({"type": "http.response.start", "status": 200, "headers": fields})

@@ -173,6 +173,24 @@ def test_a_cancelled_async_caller_does_not_cancel_the_shared_boot(syncer, agent)
     assert len(syncer.requests) == 1
 
 
+def test_every_async_twin_does_what_its_sync_one_does(syncer, agent):
+    async def scenario():
+        async with agent(prefetch_schemas=["base"]) as knowledge:
+            syncer.scoped = {
+                name: {f"{name}.md": page(name, "x")} for name in ("invoice", "receipt")
+            }
+            await knowledge.aobserve_schemas(["invoice"])
+            await knowledge.aobserve([{"data": {"schema": "receipt"}}])
+            syncer.files["quota.md"] = page("Quota", "Raise the quota.")
+            await knowledge.arefresh()
+            query = "invoice receipt quota"
+            assert len(await knowledge.asearch(query)) == 3
+            assert await knowledge.acontext(query) == knowledge.context(query)
+            assert await knowledge.aexplain(query, "quota") == knowledge.explain(query, "quota")
+
+    asyncio.run(scenario())
+
+
 def test_a_token_file_is_reread_and_a_token_sent_back_is_not_repeated(syncer, agent, tmp_path):
     file = tmp_path / "token"
     file.write_bytes(b"\xef\xbb\xbffirst-token\r\n")

@@ -6,6 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+# Reached first through five nested imports, NumPy takes nearly twice as long to load.
+import numpy  # noqa: F401
+
 from okf_client.concurrency.steps import Steps, run_async, run_sync
 from okf_client.config import MAX_SEARCH_LIMIT, KnowledgeConfig, SnapshotConfig
 from okf_client.engine import Engine

@@ -13,7 +13,7 @@ from okf_client.config import KnowledgeConfig
 from okf_client.library import View
 from okf_client.retrieval.diagnosis import diagnose
 from okf_client.retrieval.hit import Hit
-from okf_schemas.document import Document
+from okf_schemas.document import Document, document_id
 
 Verdict: TypeAlias = Literal[
     "included",
@@ -149,13 +149,15 @@ def _compare(rivals: Sequence[Hit], own: Hit | None) -> str:
 def _find(view: View, wanted: str, ranked: Sequence[Hit]) -> tuple[str, str] | None:
     """Takes an id, a path or `source/id`. Of several documents with that id, the best ranked."""
     name = unicodedata.normalize("NFC", wanted.strip()).removeprefix("./")
-    names = {name, name[:-3]} if name.lower().endswith(".md") else {name}
+    names = {name, document_id(name)} if name.lower().endswith(".md") else {name}
     keys = [*((hit.source, hit.id) for hit in ranked), *view.numbers]
     return next((key for key in keys if key[1] in names or "/".join(key) in names), None)
 
 
 def _absent(view: View, wanted: str) -> Explanation:
-    left_out = [problem for problem in view.problems if wanted in (problem.path, problem.path[:-3])]
+    left_out = [
+        problem for problem in view.problems if wanted in (problem.path, document_id(problem.path))
+    ]
     if left_out:
         advice = f"{left_out[0].message} {left_out[0].fix}"
     elif close := difflib.get_close_matches(wanted[:200], [id_ for _, id_ in view.numbers], n=1):

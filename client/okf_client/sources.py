@@ -63,12 +63,12 @@ def read_sources(sources: Sequence[Source]) -> dict[str, Bundle]:
     return {name: collect_bundle(*read_listing(listing)) for name, listing in listings.items()}
 
 
-def folder_inside(root: Path, path: str | Path, setting: str) -> Path:
+def _folder_inside(root: Path, path: str) -> Path:
     """`path` under the resolved `root`, links followed. Raises if it leads elsewhere."""
     folder = Path(os.path.realpath(root / path))
     if not folder.is_relative_to(root):
         raise SettingError(
-            f"{setting}: {str(path)!r} leads outside the root, {root}. "
+            f"sources: {path!r} leads outside the root, {root}. "
             "Move the folder inside, or pass a `root` that holds it."
         )
     return folder
@@ -94,10 +94,10 @@ def _resolve(spec: _Spec, root: Path) -> Source:
     if spec.path is not None or spec.bundle:
         if spec.packaged:
             raise SettingError(f'sources: {spec.name!r} is packaged; remove "path" and "bundle".')
-        given = () if spec.path is None else (folder_inside(root, spec.path, "sources"),)
+        given = () if spec.path is None else (_folder_inside(root, spec.path),)
         return Source(spec.name, given, root, bool(spec.bundle), spec.bundle)
     if spec.name == PROJECT and not spec.packaged:
-        folders = tuple(folder_inside(root, name, "sources") for name in _PROJECT_FOLDERS)
+        folders = tuple(_folder_inside(root, name) for name in _PROJECT_FOLDERS)
         return Source(PROJECT, folders, root, replaceable=True)
     if spec.name not in _PACKAGED or spec.packaged is False:
         raise SettingError(

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 import ssl
 import zlib
 from collections.abc import AsyncIterator, Mapping
@@ -15,10 +14,10 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 
 from okf_client.concurrency.fork import PerProcess
+from okf_schemas.checks import is_loopback
 from okf_schemas.errors import OkfError, SettingError
 
 _CONNECT_SECONDS = 10
-_LOOPBACK = re.compile(r"localhost|::1|127(\.\d+){3}")
 _JSON_HEADERS = {"content-type": "application/json", "accept-encoding": "gzip"}
 # httpx imports these during its first request. A child forked at that moment would be left with
 # half of a module for good, so they are loaded before any request starts.
@@ -144,7 +143,7 @@ def _proxy_for(url: httpx.URL) -> str | None:
     proxies = getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
     # A proxy cannot reach this machine's loopback, and would be handed the token for trying.
-    if not proxy or _LOOPBACK.fullmatch(url.host):
+    if not proxy or is_loopback(url.host):
         return None
     if proxy_bypass(url.host) or proxy_bypass(url.netloc.decode()):
         return None

@@ -1,5 +1,6 @@
-"""Checks that many settings share. Each raises `SettingError` with the setting's name."""
+"""Checks that many settings share. A refusal is a `SettingError` with the setting's name."""
 
+import ipaddress
 import math
 from typing import cast
 from urllib.parse import SplitResult, urlsplit
@@ -32,3 +33,10 @@ def split_http_url(url: str, name: str, example: str) -> SplitResult:
             f"{name} holds a user name or password. Remove it; the token has its own setting."
         )
     return parts
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -4,12 +4,16 @@ import msgspec
 
 
 class OkfError(Exception):
-    """A failure with a stable `code` for programs and a message that says what to change."""
+    """A failure with a stable `code` for programs and a message that says what to change.
 
-    def __init__(self, code: str, detail: str) -> None:
+    `retry_after` is how many seconds the server that refused asked to be left alone.
+    """
+
+    def __init__(self, code: str, detail: str, retry_after: float = 0) -> None:
         super().__init__(code, detail)
         self.code = code
         self.detail = detail
+        self.retry_after = retry_after
 
     def __str__(self) -> str:
         return self.detail

@@ -81,8 +81,8 @@ def read_listing(listing: Listing) -> tuple[dict[str, bytes], list[Problem]]:
     return raw_files, problems
 
 
-def read_folder(folder: Path, *, root: Path | None = None) -> Bundle:
-    return collect_bundle(*read_listing(list_folder(folder, root=root)))
+def read_folder(folder: Path, *, wanted: Callable[[str], bool] = is_document_path) -> Bundle:
+    return collect_bundle(*read_listing(list_folder(folder, wanted=wanted)))
 
 
 def _unreadable(path: str, cause: str | None) -> Problem:

@@ -8,9 +8,8 @@ import msgspec
 
 from okf_client.metrics import read_queries
 from okf_client.retrieval.index import Entry, Index
-from okf_schemas.bundle import collect_bundle
 from okf_schemas.document import Document, parse_document
-from okf_schemas.folder import list_folder, read_listing
+from okf_schemas.folder import read_folder
 
 # How far down a ranking is read, unless `max_hits` is larger. MRR and nDCG are cut here.
 DEPTH = 10
@@ -67,8 +66,7 @@ class Corpus:
 
 
 def read_documents(folder: Path, wanted: Callable[[str], bool]) -> list[Document]:
-    bundle = collect_bundle(*read_listing(list_folder(folder, wanted=wanted)))
-    return [parse_document(file) for file in bundle.files]
+    return [parse_document(file) for file in read_folder(folder, wanted=wanted).files]
 
 
 def frontmatter_questions(documents: Iterable[Document], folder: Path) -> Iterator[Question]:

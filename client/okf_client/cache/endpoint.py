@@ -30,12 +30,6 @@ TRANSFER_SECONDS = 60.0
 _MAX_DETAIL_CHARS = 2000
 
 
-class RefusedError(OkfError):
-    """An answer other than 200."""
-
-    retry_after = 0.0
-
-
 class Answer(NamedTuple):
     body: bytearray
     sighting: Sighting | None
@@ -105,9 +99,7 @@ async def _refusal(reply: httpx.Response, token: str) -> OkfError:
     code, detail = _quotable(problem.code, token), _quotable(problem.detail, token)
     if code in (TOO_LARGE, TOO_MANY_DOCUMENTS):
         return LimitError(code, detail)
-    error = RefusedError(code[:64], detail)
-    error.retry_after = parse_retry_after(reply.headers.get("retry-after"))
-    return error
+    return OkfError(code[:64], detail, parse_retry_after(reply.headers.get("retry-after")))
 
 
 def _quotable(text: str, token: str) -> str:

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Generic, TypeVar
 
-from okf_client.cache.endpoint import Endpoint, RefusedError
+from okf_client.cache.endpoint import Endpoint
 from okf_client.cache.holder import REPLICA_BEHIND, Held, Holder
 from okf_client.cache.schedule import Schedule
 from okf_client.cache.selectors import Plan, Selectors
@@ -261,9 +261,7 @@ class SnapshotCache(Generic[T]):
             elif error.code == REPLICA_BEHIND:
                 self._schedule.passed_over(now)
             else:
-                self._schedule.failed(
-                    now, error.retry_after if isinstance(error, RefusedError) else 0
-                )
+                self._schedule.failed(now, error.retry_after)
             if self._background and not traffic.flights:
                 gap = _BUSY_GAP_SECONDS if changed or not flight.idle else _IDLE_GAP_SECONDS
                 start = max(flight.sent_at + gap, self._schedule.due_at if error else now)

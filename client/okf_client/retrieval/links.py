@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from okf_schemas.document import Document
+from okf_schemas.document import Document, document_id
 from okf_schemas.markdown import links, resolve_link
 
 
@@ -33,6 +33,6 @@ class Links:
 
     def _find(self, number: int, paths: Iterable[str]) -> tuple[int, ...]:
         source = self._sources[number]
-        ids = (path[:-3] if path.lower().endswith(".md") else path for path in paths)
+        ids = (document_id(path) if path.lower().endswith(".md") else path for path in paths)
         found = dict.fromkeys(self._numbers.get((source, id_), number) for id_ in ids)
         return tuple(target for target in found if target != number)

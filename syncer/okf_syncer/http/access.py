@@ -7,10 +7,11 @@ import math
 import time
 from typing import NamedTuple
 
+from okf_schemas.checks import is_loopback
 from okf_schemas.errors import OkfError, SettingError
 from okf_schemas.logs import EventLogger
 from okf_schemas.secret import Secret
-from okf_syncer.settings.model import Settings, is_loopback
+from okf_syncer.settings.model import Settings
 
 _REREAD_SECONDS = 1.0
 # An unknown token may be one that was added a moment ago.

@@ -1,6 +1,5 @@
 """Settings once they are checked, and the checks that variables and the TOML file share."""
 
-import ipaddress
 import re
 import ssl
 from dataclasses import dataclass
@@ -90,13 +89,6 @@ class Settings:
     webhook_secret: Secret | None
     poll_seconds: float
     state_dir: Path
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 # These errors never quote the value: a token pasted into the wrong setting would be in the log.

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
-from okf_schemas.checks import check_range
+from okf_schemas.checks import check_range, is_loopback
 from okf_schemas.environment import Environment
 from okf_schemas.errors import SettingError
 from okf_schemas.secret import Secret
@@ -109,7 +109,7 @@ def _check_privacy(settings: Settings) -> None:
             f"SYNCER_CONFIG: bundles.{unguarded[0]} has no tokens, though other bundles do. Give "
             "it `tokens_env` or `tokens_file`, or set SYNCER_AGENT_TOKENS."
         )
-    if not model.is_loopback(settings.host):
+    if not is_loopback(settings.host):
         raise SettingError(
             "SYNCER_BIND is not a loopback address, so anyone could read the documents. Set "
             "SYNCER_AGENT_TOKENS, or SYNCER_ALLOW_ANONYMOUS=true if a mesh checks the callers."

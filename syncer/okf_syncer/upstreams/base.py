@@ -19,9 +19,8 @@ class UpstreamError(OkfError):
     """The upstream could not be read this time. It says nothing about the content."""
 
     def __init__(self, code: str, detail: str, *, status: int = 0, retry_after: float = 0) -> None:
-        super().__init__(code, detail)
+        super().__init__(code, detail, retry_after)
         self.status = status
-        self.retry_after = retry_after
 
 
 class Upstream(ABC):

@@ -22,11 +22,11 @@ from okf_client.retrieval.models.passages import abridged
 from okf_client.retrieval.models.protocols import Vectors
 from okf_client.retrieval.models.store import VectorStore
 from okf_client.retrieval.models.vectors import DenseIndex, Similarity
+from okf_client.retrieval.query import HINT_WEIGHT
 from okf_schemas.logs import EventLogger, describe_fault
 
 # Small, because other agents' queries wait behind a batch on a server that they share.
 _BATCH = 16
-_HINT_WEIGHT = 0.5
 _PROBE_TEXT = "Is the embedding model ready?"
 
 _log = EventLogger("okf_client.models")
@@ -76,7 +76,7 @@ class Embedder:
         """None if there are no vectors for this very index, or the endpoint fails."""
         if (vectors := self._vectors_for(index)) is None:
             return None
-        weights = {hints: _HINT_WEIGHT, query: 1.0}
+        weights = {hints: HINT_WEIGHT, query: 1.0}
         weights.pop("", None)
         request = self._embed_query(list(weights), vectors.matrix.shape[1])
         if (found := (yield from self._breaker.call(request, timeout))) is None:

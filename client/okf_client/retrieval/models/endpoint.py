@@ -40,10 +40,6 @@ _ADVICE = {
 class ModelError(OkfError):
     """The detail never quotes an answer, which may repeat the key, the query or a document."""
 
-    def __init__(self, code: str, detail: str, retry_after: float = 0) -> None:
-        super().__init__(code, detail)
-        self.retry_after = retry_after
-
     @classmethod
     def too_slow(cls, seconds: float) -> Self:
         advice = "Raise timeout_seconds, or give the model a faster server."
@@ -92,7 +88,7 @@ class Endpoint:
         except OkfError as error:
             raise ModelError(error.code, error.detail) from None
         except Exception as error:
-            # Such as a proxy variable that httpx cannot use. Its message might hold a password.
+            # Only the type, since the message might quote a header.
             raise ModelError(
                 "unreachable", f"No request was sent ({type(error).__name__})."
             ) from None

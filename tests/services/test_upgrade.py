@@ -221,7 +221,7 @@ def test_an_agent_rolls_back_with_a_saved_index_and_vectors(
         with new_agent("today", syncer, **settings) as agent:
             assert_answers(agent)
             eventually(lambda: list(tmp_path.glob("cache/*.vectors")))
-        assert list(tmp_path.glob("cache/index-*/postings"))
+        assert list(tmp_path.glob("cache/index-*/tables"))
 
         syncer.kill()
         with new_agent("0.1.0", syncer) as agent:

@@ -77,13 +77,14 @@ class Searcher:
         models: Models | None = None,
     ) -> None:
         self.sources = {source.name: source for source in sources}
-        entries = [(source.name, document) for source in sources for document in source.documents]
         self.index: Index = Index(
-            entries, previous.index if previous else None, _saved_index(sources)
+            {source.name: source.documents for source in sources},
+            previous.index if previous else None,
+            _saved_index(sources),
         )
         self.problems = (
             *(problem for source in sources for problem in source.left_out),
-            *(problem for _, document in entries for problem in document.problems),
+            *(problem for document in self.index.documents for problem in document.problems),
         )
         self.ranker = Ranker(self.index)
         self._models = models

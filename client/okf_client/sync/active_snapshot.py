@@ -194,11 +194,7 @@ class ActiveSnapshot(Generic[T]):
             return replace(
                 old, snapshot=snapshot, origin=origin, selectors=selectors, sighting=sighting
             )
-        parsed = {(known.path, known.sha256): known for known in old.documents} if old else {}
-        files = [file for file in snapshot.documents if is_page_path(file.path)]
-        pages = [parsed.get((file_path(f.path), f.sha256)) or _unless_draft(f) for f in files]
-        documents = tuple(page for page in pages if page is not None)
-        drafts = tuple(file_path(f.path) for f, page in zip(files, pages, strict=True) if not page)
+        documents, drafts = _parsed(snapshot.documents, old.documents if old else ())
         _log.info(
             "snapshot.activating",
             bundle=snapshot.bundle,
@@ -234,10 +230,23 @@ class ActiveSnapshot(Generic[T]):
             self._disk.store.remove_superseded(head)
 
 
-def _unless_draft(file: DocumentFile) -> Document | None:
-    page = parse_document(file)
-    # The first release's syncer sends drafts, and its saved copies hold them.
-    return None if reason_to_skip(page.path, page.text) == "draft" else page
+def _parsed(
+    files: Sequence[DocumentFile], known: Sequence[Document]
+) -> tuple[tuple[Document, ...], tuple[str, ...]]:
+    """The documents among the files, and the paths of the drafts."""
+    by_path = {document.path: document for document in known}
+    documents, drafts = [], []
+    for file in files:
+        if (page := by_path.get(file_path(file.path))) and page.sha256 == file.sha256:
+            documents.append(page)
+        elif is_page_path(file.path):
+            page = parse_document(file)
+            # The first release's syncer sends drafts, and its saved copies hold them.
+            if reason_to_skip(page.path, page.text) == "draft":
+                drafts.append(page.path)
+            else:
+                documents.append(page)
+    return tuple(documents), tuple(drafts)
 
 
 def _built_from(snapshot: Snapshot) -> tuple[object, ...]:

@@ -26,7 +26,7 @@ class DocumentFile(msgspec.Struct, frozen=True, gc=False):
         return cls(path, hashlib.sha256(content.encode()).hexdigest(), content)
 
 
-class Document(msgspec.Struct, frozen=True, kw_only=True):
+class Document(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """`text` is the whole file in NFC, with bare line feeds and no byte-order mark.
 
     `fields` keeps every frontmatter key, known or not, and `key_lines` the line of each.

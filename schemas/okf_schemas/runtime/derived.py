@@ -2,20 +2,15 @@
 
 import contextlib
 import hashlib
-import os
-import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from okf_schemas.runtime.file_use import is_in_use
+from okf_schemas.runtime.folder_lock import folder_lock
 from okf_schemas.runtime.private_files import ABANDONED_AFTER_SECONDS, make_private, remove
 
-if sys.platform != "win32":
-    import fcntl
-
 _SUFFIX = ".derived"
-_POLL_SECONDS = 0.01
 
 
 class DerivedFolder:
@@ -34,19 +29,8 @@ class DerivedFolder:
         """Make the folder and keep other processes out. Raises `OSError`, as after `seconds`."""
         make_private(self.path.parent)
         make_private(self.path)
-        descriptor, deadline = os.open(self.path, os.O_RDONLY), time.monotonic() + seconds
-        try:
-            while not _try_lock(descriptor):
-                if time.monotonic() > deadline:
-                    raise TimeoutError("another process has held it for too long")
-                time.sleep(_POLL_SECONDS)
-            try:
-                yield
-            finally:
-                # Closing is not enough: a child forked meanwhile shares the lock.
-                fcntl.flock(descriptor, fcntl.LOCK_UN)
-        finally:
-            os.close(descriptor)
+        with folder_lock(self.path, seconds):
+            yield
 
     @contextlib.contextmanager
     def updating(self) -> Iterator[None]:
@@ -56,6 +40,12 @@ class DerivedFolder:
         yield
         for mark in set(self.path.glob("*@*")) - self._marks:
             mark.unlink(missing_ok=True)
+
+    def remove_all_but(self, names: Collection[str]) -> None:
+        """For what a killed process or another version has left. The marks stay."""
+        for path in self.path.iterdir():
+            if path.name not in names and "@" not in path.name:
+                path.unlink(missing_ok=True)
 
     def remove(self) -> None:
         _remove_folder(self.path)
@@ -92,11 +82,3 @@ def _remove_folder(folder: Path) -> None:
             # Emptying a file would crash a process that has it mapped.
             remove(path, or_empty=not is_in_use(path))
         folder.rmdir()
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

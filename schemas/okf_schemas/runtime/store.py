@@ -15,6 +15,7 @@ from platformdirs import user_cache_path
 
 from okf_schemas.runtime.derived import remove_derived, remove_orphans
 from okf_schemas.runtime.file_use import FileUse, is_in_use
+from okf_schemas.runtime.folder_lock import folder_lock
 from okf_schemas.runtime.logs import EventLogger
 from okf_schemas.runtime.private_files import (
     ABANDONED_AFTER_SECONDS,
@@ -26,7 +27,8 @@ from okf_schemas.wire.snapshot import Snapshot, encode_file
 
 STORE_FORMAT = 1
 _LABEL_BYTES = 1024
-_WRITE_BYTES = 1 << 20
+_WRITE_BYTES = 1 << 18
+_TURN_SECONDS = 3
 
 
 class _Copy(Protocol):
@@ -110,9 +112,8 @@ class LastGoodStore(Generic[T]):
         """
         label = _Label(self._subject, _digest(head), _digest(version))
         try:
-            if self._damaged or _label_of(self.path) != label:
-                fields = {"store_format": STORE_FORMAT, "key": self._key}
-                self._write(_in_pieces(fields | msgspec.structs.asdict(label), value))
+            if self._lacks(label):
+                self._write_in_turn(label, value)
         except OSError as error:
             if not self._failing:
                 _log.warning(
@@ -168,9 +169,21 @@ class LastGoodStore(Generic[T]):
         except OSError:
             return []
 
+    def _lacks(self, label: _Label) -> bool:
+        return self._damaged or _label_of(self.path) != label
+
+    def _write_in_turn(self, label: _Label, value: T) -> None:
+        """Workers take an edit together, and one of them writing it is enough."""
+        make_private(self.path.parent)
+        with contextlib.ExitStack() as turn:
+            with contextlib.suppress(OSError):  # The write is safe without the lock.
+                turn.enter_context(folder_lock(self.path.parent, _TURN_SECONDS))
+            if self._lacks(label):
+                fields = {"store_format": STORE_FORMAT, "key": self._key}
+                self._write(_in_pieces(fields | msgspec.structs.asdict(label), value))
+
     def _write(self, pieces: Iterable[bytes]) -> None:
         directory, prefix = self.path.parent, f".{self.path.name}."
-        make_private(directory)
         descriptor, temporary = tempfile.mkstemp(dir=directory, prefix=prefix)
         try:
             with os.fdopen(descriptor, "wb", _WRITE_BYTES) as stream:
@@ -201,7 +214,8 @@ def _in_pieces(fields: Mapping[str, object], value: _Copy) -> Iterator[bytes]:
     before, after = msgspec.json.encode({**fields, "value": rest}).split(b"\0")
     yield before
     for number, file in enumerate(value.snapshot.documents):
-        yield b"," * (number > 0) + encode_file(file)
+        yield b"," * (number > 0)
+        yield encode_file(file)
     yield after
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Literal
 
 import msgspec
@@ -65,8 +66,10 @@ class ProblemDetails(msgspec.Struct, frozen=True, kw_only=True):
 
 def revision_of(files: Iterable[DocumentFile]) -> str:
     """Depends on content alone, so replicas and restarts agree."""
-    lines = "".join(f"{file.path}\0{file.sha256}\n" for file in _by_path(files))
-    return hashlib.sha256(lines.encode()).hexdigest()
+    digest = hashlib.sha256()
+    for file in _by_path(files):
+        digest.update(f"{file.path}\0{file.sha256}\n".encode())
+    return digest.hexdigest()
 
 
 def full_snapshot(
@@ -126,15 +129,18 @@ class FileSizes:
     """Measures files as JSON. It remembers the last ones, so an edit reads only what changed."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[str, str], int] = {}
+        self._known: dict[str, int] = {}
 
-    def total(self, files: Iterable[DocumentFile]) -> int:
+    def total(self, files: Sequence[DocumentFile]) -> int:
+        """Of the files as an array, with its commas and without its brackets."""
         known = self._known
-        self._known = sizes = {
-            (file.path, file.sha256): known.get((file.path, file.sha256)) or len(encode_file(file))
+        self._known = pathless = {
+            file.sha256: known.get(file.sha256)
+            or len(encode_file(DocumentFile("", file.sha256, file.content)))
             for file in files
         }
-        return sum(sizes.values())
+        paths = len(msgspec.json.encode([file.path for file in files])) - len("[]")
+        return paths + sum(pathless[file.sha256] for file in files) - len('""') * len(files)
 
 
 def encoded_size(full: Snapshot, sizes: FileSizes | None = None) -> int:
@@ -143,8 +149,7 @@ def encoded_size(full: Snapshot, sizes: FileSizes | None = None) -> int:
     envelope = len(
         msgspec.json.encode(msgspec.structs.replace(full, documents=(), page_urls=msgspec.UNSET))
     )
-    commas = max(len(full.documents) - 1, 0)
-    return envelope + commas + (sizes or FileSizes()).total(full.documents)
+    return envelope + (sizes or FileSizes()).total(full.documents)
 
 
 def check_limits(full: Snapshot, limits: Limits, sizes: FileSizes | None = None) -> int:
@@ -203,4 +208,4 @@ def _checked(file: DocumentFile) -> DocumentFile:
 
 
 def _by_path(files: Iterable[DocumentFile]) -> tuple[DocumentFile, ...]:
-    return tuple(sorted(files, key=lambda file: file.path))
+    return tuple(sorted(files, key=attrgetter("path")))

@@ -159,10 +159,8 @@ def test_a_word_is_forgotten_with_its_last_page(shelf):
         {"a": page("A", "Terraform holds state."), "b": page("B", "Terrafrom is a pet.")}
     )
     after = shelf({"a": page("A", "Terraform holds state.")}, before)
-    assert (
-        after.index.vocabulary.counts
-        == shelf({"a": page("A", "Terraform holds state.")}).index.vocabulary.counts
-    )
+    assert "terrafrom" in before.index.vocabulary.stems
+    assert "terrafrom" not in after.index.vocabulary.stems
     assert after.ids("terrafrom") == ["a"]
 
 

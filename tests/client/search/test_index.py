@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from okf_client import KnowledgeConfig
-from okf_client.search.index import inversion, postings
+from okf_client.search.index import inversion, merging
 from okf_client.search.index.index import Index
 from okf_client.search.rank.ranker import Question, Ranker
 from tests.support.files import page
@@ -64,8 +64,8 @@ def test_results_do_not_depend_on_how_the_work_is_cut(shelf, monkeypatch):
     texts = {f"p{n}": page(f"Page {n}", " ".join(WORDS[n % 5 :] * (n + 1))) for n in range(30)}
     expected = results(shelf(texts), "walrus tusks 배포 오류")
     monkeypatch.setattr(inversion, "_BATCH_CHUNKS", 50)
-    monkeypatch.setattr(postings, "_SLICE_POSTINGS", 20)
-    monkeypatch.setattr(postings, "_SAMPLE_STEP", 5)
+    monkeypatch.setattr(merging, "_SLICE_POSTINGS", 20)
+    monkeypatch.setattr(merging, "_SAMPLE_STEP", 5)
     assert results(shelf(texts), "walrus tusks 배포 오류") == expected
 
 
@@ -121,11 +121,9 @@ def test_any_text_can_be_indexed_and_searched(shelf, body, query):
 
 def test_more_documents_than_sixteen_bits_number(shelf):
     many = shelf({str(n): "seal" for n in range(1 << 15)})
-    entries = [
-        ("project", d) for d in (*many.index.documents, *shelf({"last": "walrus"}).index.documents)
-    ]
-    grown = Index(entries, many.index)
-    for index in (grown, Index(entries[-2:], grown)):
+    documents = [*many.index.documents, *shelf({"last": "walrus"}).index.documents]
+    grown = Index({"project": documents}, many.index)
+    for index in (grown, Index({"project": documents[-2:]}, grown)):
         scores = Ranker(index).weigh(Question("walrus"), KnowledgeConfig()).scores
         assert [index.documents[number].id for number in scores.values.nonzero()[0]] == ["last"]
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from okf_client import Knowledge
-from okf_client.search.index import saved_index, tables
+from okf_client.search.index import building, saved_index
 from okf_client.search.searcher import Searcher, SourceContent
 from okf_schemas.okf.document import DocumentFile, parse_document
 from okf_schemas.runtime.derived import DerivedFolder
@@ -43,8 +43,8 @@ def save_any_size(monkeypatch):
 @pytest.fixture
 def analysed(monkeypatch):
     """The ids of the documents that builds have analysed."""
-    seen, invert = [], tables.invert
-    monkeypatch.setattr(tables, "invert", lambda ds: seen.extend(d.id for d in ds) or invert(ds))
+    seen, invert = [], building.invert
+    monkeypatch.setattr(building, "invert", lambda ds: seen.extend(d.id for d in ds) or invert(ds))
     return seen
 
 
@@ -61,7 +61,7 @@ def answers(found, query):
         [(hit.id, hit.score, hit.confidence, hit.reasons, hit.excerpt_within(60)) for hit in hits],
         knowledge.context(query),
         [knowledge.read(document.id) for document in found.index.documents],
-        dict(found.index.vocabulary.counts),
+        [b"".join(table.packed_with({})) for table in found.index.vocabulary],
     )
 
 
@@ -98,7 +98,7 @@ def test_a_process_analyses_only_what_no_other_has(tmp_path, analysed):
 
 
 @settings(max_examples=60)
-@given(st.sampled_from(["catalog", "pages", "postings"]), st.floats(0, 0.999), st.booleans())
+@given(st.sampled_from(["pages", "tables"]), st.floats(0, 0.999), st.booleans())
 def test_any_damage_is_repaired(name, share, cut):
     with tempfile.TemporaryDirectory() as folder:
         expected = answers(searcher(SEA, folder), "walrus swims")
@@ -112,9 +112,9 @@ def test_any_damage_is_repaired(name, share, cut):
         assert path.read_bytes() == data
 
 
-def test_postings_damaged_under_a_process_are_not_built_upon(tmp_path):
+def test_tables_damaged_under_a_process_are_not_built_upon(tmp_path):
     running = searcher(SEA, tmp_path)
-    (path,) = tmp_path.glob("*/postings")
+    (path,) = tmp_path.glob("*/tables")
     path.write_bytes(b"")
     edited = SEA | {"seal": page("Seal", "Barks.")}
     assert answers(searcher(edited, tmp_path, running), "orca") == answers(searcher(edited), "orca")

@@ -5,24 +5,39 @@ import os
 import weakref
 import zlib
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
-import msgspec
-
+from okf_client.search.index.sections import Bytes
 from okf_schemas.runtime.file_use import mark_in_use
 
-_READ_BYTES = 1 << 20
+SEAL_BYTES = 4
+
+_READ_BYTES = 1 << 17
+# The CRC-32 of any bytes that are followed by their own CRC-32, low byte first.
+_SEALED = 0x2144DF1C
 
 
-class Extent(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class Extent(NamedTuple):
     """Where some bytes are in a file, and their CRC-32."""
 
     offset: int
     size: int
     checksum: int
 
-    @property
-    def end(self) -> int:
-        return self.offset + self.size
+
+class SealingWriter:
+    """Ends a file with the checksum of `key` and of all that was written."""
+
+    def __init__(self, stream: BinaryIO, key: bytes) -> None:
+        self._stream = stream
+        self._checksum = zlib.crc32(key)
+
+    def write(self, data: Bytes) -> int:
+        self._checksum = zlib.crc32(data, self._checksum)
+        return self._stream.write(data)
+
+    def seal(self) -> None:
+        self._stream.write(self._checksum.to_bytes(SEAL_BYTES, "little"))
 
 
 class CheckedFile:
@@ -43,12 +58,15 @@ class CheckedFile:
             return None
         return data if zlib.crc32(data) == extent.checksum else None
 
-    def whole(self) -> Extent:
+    def is_sealed(self, key: bytes) -> bool:
         """Read in pieces and not through a map, which would make the whole file resident."""
-        size = checksum = 0
-        while data := os.pread(self._descriptor, _READ_BYTES, size):
-            size, checksum = size + len(data), zlib.crc32(data, checksum)
-        return Extent(0, size, checksum)
+        size, checksum = 0, zlib.crc32(key)
+        try:
+            while data := os.pread(self._descriptor, _READ_BYTES, size):
+                size, checksum = size + len(data), zlib.crc32(data, checksum)
+        except OSError:
+            return False
+        return size > SEAL_BYTES and checksum == _SEALED
 
     def map(self) -> mmap.mmap:
         # The mark keeps other processes from emptying the file, which would crash this one.

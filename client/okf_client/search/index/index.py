@@ -1,52 +1,58 @@
 """The searchable form of a set of documents."""
 
-import numpy as np
+from functools import cached_property
+from itertools import chain, repeat
+from typing import get_args
 
+from okf_client.search.index.building import build_in_memory
 from okf_client.search.index.links import Links
 from okf_client.search.index.lookup import Lookup
-from okf_client.search.index.near_copies import Sketch
+from okf_client.search.index.near_copies import Sketches
 from okf_client.search.index.pages import Pages
 from okf_client.search.index.phrases import Phrasebook
 from okf_client.search.index.saved_index import SavedIndex
 from okf_client.search.index.synonyms import Synonyms
-from okf_client.search.index.tables import Sourced, Tables, build_in_memory, lengths_of
+from okf_client.search.index.tables import BySource, Tables
 from okf_client.search.index.versions import Versions
-from okf_client.search.index.vocabulary import Vocabulary
+from okf_client.search.index.vocabulary import Language
 
 
 class Index:
     """Immutable, so any number of threads may search it. A document's number is its place here.
 
     A document that `previous` or `saved` has, with the same source, path and hash, is not analysed
-    again. `saved` is brought up to date.
+    again. `saved` is brought up to date. Each forked worker makes its own `Index` after an edit,
+    so it makes as few objects as it can.
     """
 
     def __init__(
-        self, entries: Sourced, previous: "Index | None" = None, saved: SavedIndex | None = None
+        self, sources: BySource, previous: "Index | None" = None, saved: SavedIndex | None = None
     ) -> None:
-        earlier = previous._tables if previous else None
-        self._tables: Tables = (
-            saved.tables(entries, earlier)
-            if saved
-            else build_in_memory(entries, earlier and earlier.if_intact())
-        )
-        catalog = self._tables.catalog
-        known = catalog.entries
-        self.sources = [source for source, _ in entries]
-        self.documents = [document for _, document in entries]
-        ids = [(source, document.id) for source, document in entries]
-        self.numbers = {key: number for number, key in enumerate(ids)}
+        build = saved.tables if saved else build_in_memory
+        self._tables: Tables = build(sources, previous._tables if previous else None)
+        entries, declarations = self._tables.entries, self._tables.declarations()
+        self.documents = [*chain.from_iterable(sources.values())]
+        self.sources = [*chain.from_iterable(repeat(name, len(d)) for name, d in sources.items())]
         self.pages = Pages(self._tables, self.documents)
-        self.lengths = lengths_of(known)
-        self.title_weights = np.frombuffer(catalog.title_weights)
-        self.lookup = Lookup(self._tables.postings, len(entries))
-        self.sketches = [Sketch(int.from_bytes(entry.sketch), entry.tolerance) for entry in known]
-        self.phrasebook = Phrasebook([entry.declared for entry in known])
-        self.synonyms = Synonyms(group for entry in known for group in entry.synonyms)
-        self.vocabulary = Vocabulary(
-            catalog.stem_counts,
-            frozenset(entry.language for entry in known if entry.language),
-            [sense for entry in known for sense in entry.taught],
+        self.lengths = entries["length"]
+        self.title_weights = self._tables.merged.title_weights
+        self.lookup = Lookup(self._tables.merged)
+        self.sketches = Sketches(entries["sketch"], entries["tolerance"])
+        self.phrasebook = Phrasebook(
+            {number: own.declared for number, own in declarations.items() if own.declared},
+            len(entries),
+        )
+        self.synonyms = Synonyms(group for own in declarations.values() for group in own.synonyms)
+        self.vocabulary = self._tables.vocabulary
+        self.languages: frozenset[Language] = frozenset(
+            language for language in get_args(Language) if entries[language].any()
         )
         self.links = Links(self.documents, self.sources, self.pages)
-        self.versions = Versions(ids)
+        versioned = entries["versioned"].nonzero()[0].tolist()
+        self.versions = Versions({n: (self.sources[n], self.documents[n].id) for n in versioned})
+
+    @cached_property
+    def numbers(self) -> dict[tuple[str, str], int]:
+        """Each document's number, by source and id."""
+        pairs = enumerate(zip(self.sources, self.documents, strict=True))
+        return {(source, document.id): number for number, (source, document) in pairs}

@@ -19,8 +19,10 @@ from okf_client.search.index.postings import (
     group_starts,
     row_type,
 )
+from okf_client.search.index.vocabulary import PageWords
 from okf_client.search.text import terms
 from okf_client.search.text.analysis import Analyzer, chunks, exact_form
+from okf_client.search.text.glossary import taught_in
 from okf_client.search.text.words import Role
 from okf_schemas.okf.document import Document
 from okf_schemas.okf.passages import Passage, split_passages
@@ -46,8 +48,7 @@ class Batch(NamedTuple):
     postings: Postings
     lengths: Array
     records: list[bytes]
-    passages: list[list[Passage]]
-    stems: list[tuple[str, ...]]
+    words: list[PageWords]
     sketch_bits: tuple[Array, Array]
 
 
@@ -180,9 +181,12 @@ def _invert(text: _Text, vocabulary: _Vocabulary) -> Batch:
     used = used.take(group_starts(used))
     names = [*map(vocabulary.stems.__getitem__, (used & 0xFFFFFFFF).tolist())]
     bounds = used.searchsorted(np.arange(len(text.pages) + 1) << 32).tolist()
-    own_stems = [tuple(names[start:end]) for start, end in pairwise(bounds)]
-    pages = zip(text.pages, each, own_stems, strict=True)
-    records = [page_record(*page, own_keys, used) for page, own_keys, used in pages]
+    page_words = [
+        PageWords(names[start:end], taught_in([passage.text for passage in passages]))
+        for (passages, _), (start, end) in zip(text.pages, pairwise(bounds), strict=True)
+    ]
+    pages = zip(text.pages, each, page_words, strict=True)
+    records = [page_record(*page, own_keys, own_words) for page, own_keys, own_words in pages]
 
     sizes = np.bincount(segment, in_sequence, len(flag_of)).astype(np.intp)
     marks, places = _locate(segment, in_sequence, sizes, flag_of, document_of)
@@ -205,10 +209,7 @@ def _invert(text: _Text, vocabulary: _Vocabulary) -> Batch:
     )
     counted = (flag_of == _BODY) | (flag_of == fields.TITLE.flag)
     lengths = np.bincount(document_of, sizes * counted)
-    passages = [passages for passages, _ in text.pages]
-    return Batch(
-        postings, lengths, records, passages, own_stems, sketch_bits(postings, len(text.pages))
-    )
+    return Batch(postings, lengths, records, page_words, sketch_bits(postings, len(text.pages)))
 
 
 def _terms(

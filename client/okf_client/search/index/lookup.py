@@ -6,7 +6,8 @@ from collections.abc import Collection
 import msgspec
 import numpy as np
 
-from okf_client.search.index.postings import Array, Postings, muted
+from okf_client.search.index.merging import Merged
+from okf_client.search.index.postings import Array
 from okf_client.search.text.terms import EXACT
 
 
@@ -39,10 +40,9 @@ class Matches(msgspec.Struct, gc=False):
 
 
 class Lookup:
-    def __init__(self, postings: Postings, documents: int) -> None:
-        self.postings = postings
-        self._sizes = np.diff(postings.starts).astype(postings.rows.dtype["cell"])
-        self._sizes[muted(postings.terms, self._sizes, documents)] = 0
+    def __init__(self, merged: Merged) -> None:
+        self.postings = postings = merged.postings
+        self._scales = merged.scales
         # A slice of a memory view costs a third of what a slice of an array does.
         self._rows = postings.rows.data
         self._terms = postings.terms.data
@@ -53,13 +53,14 @@ class Lookup:
         shares = main | side
         wanted = np.fromiter(shares, np.int64, len(shares))
         places = terms.searchsorted(wanted)
-        holders = self._sizes.take(places)
-        holders[terms.take(places) != wanted] = 0
-        lows, sizes = starts.take(places).tolist(), holders.tolist()
+        scales, firsts = self._scales.take(places), starts.take(places)
+        holders = starts[1:].take(places) - firsts
+        holders[(terms.take(places) != wanted) | (scales == 0)] = 0
+        lows, sizes = firsts.tolist(), holders.tolist()
         view = self._rows
         parts = [view[low : low + size] for low, size in zip(lows, sizes) if size]  # noqa: B905
         found = np.frombuffer(b"".join(parts), rows.dtype)
-        weights = np.fromiter(shares.values(), np.float64, len(shares)).repeat(holders)
+        weights = (np.fromiter(shares.values(), np.float64, len(shares)) * scales).repeat(holders)
         weights *= found["weight"]
         cells = found["cell"].astype(np.intp)
         real, ends = sum(sizes[: len(main)]), np.add.accumulate(holders, dtype=np.intp)

@@ -1,7 +1,7 @@
 """Tells near-identical documents apart from the rest, by a few bytes for each."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,32 +9,35 @@ import numpy as np
 from okf_client.search.index import fields
 from okf_client.search.index.postings import Array, Postings
 
+SKETCH_BYTES = 128
+
 _BITS = 1021
 _SHARE_THAT_MAY_DIFFER = 0.2
 # Past this many differing terms, two sketches look no more alike than chance.
 _MOST_DIFFERENCES = 600
 
 
-class Sketch(NamedTuple):
+class Sketches(NamedTuple):
     """Each term flips one bit, so shared terms cancel out when two sketches are compared.
 
     This is the odd sketch of Mitzenmacher, Pagh and Pham.
     """
 
-    bits: int
-    tolerance: float
+    bits: Array
+    tolerances: Array
 
-
-def original_among(
-    others: Sequence[tuple[int, float]], number: int, sketches: Sequence[Sketch]
-) -> int | None:
-    """The first of the scored `others` of which document `number` is a near copy."""
-    bits, allowed = sketches[number]
-    for other, _ in others:
-        differing = (bits ^ sketches[other][0]).bit_count()
-        if differing < allowed and differing < sketches[other].tolerance:
-            return other
-    return None
+    def originals(self, numbers: Iterable[int]) -> Iterator[tuple[int, int]]:
+        """Each document with the first original before it that it copies, or else with itself."""
+        seen: list[tuple[int, int, float]] = []
+        for number in numbers:
+            bits, allowed = int.from_bytes(self.bits.item(number)), self.tolerances.item(number)
+            for other, its_bits, its_allowed in seen:
+                if its_allowed > (bits ^ its_bits).bit_count() < allowed:
+                    yield number, other
+                    break
+            else:
+                seen.append((number, bits, allowed))
+                yield number, number
 
 
 def sketch_bits(postings: Postings, documents: int) -> tuple[Array, Array]:

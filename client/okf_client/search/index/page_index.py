@@ -9,6 +9,7 @@ import numpy as np
 
 from okf_client.search.index.packed_passages import pack_passages, unpack_passages
 from okf_client.search.index.postings import Array, group_starts
+from okf_client.search.index.vocabulary import PageWords
 from okf_client.search.text.terms import PREFIX, TERM_BITS
 from okf_client.search.weights import WEIGHTS
 from okf_schemas.okf.passages import Passage
@@ -32,7 +33,7 @@ class _Record(msgspec.Struct, array_like=True, gc=False):
     features: bytes
     passages: bytes
     links: bytes
-    stems: bytes
+    words: bytes
 
 
 _decode_record = msgspec.msgpack.Decoder(_Record).decode
@@ -67,14 +68,14 @@ class PageIndex:
         return _decode_links(self._record.links)
 
 
-def stems_in(record: bytes) -> list[str]:
-    return msgspec.msgpack.decode(_decode_record(record).stems, type=list[str])
+def words_in(record: bytes) -> PageWords:
+    return msgspec.msgpack.decode(_decode_record(record).words, type=PageWords)
 
 
 def page_record(
-    passages: list[Passage], links: Sequence[Link], keys: Array, stems: Sequence[str]
+    passages: list[Passage], links: Sequence[Link], keys: Array, words: PageWords
 ) -> bytes:
-    """A `PageIndex` as it is stored, with the page's stems."""
+    """A `PageIndex` as it is stored, with the page's words."""
     keys.sort()
     keys = keys.take(group_starts(keys))
     main = keys[: keys.searchsorted(PREFIX << PASSAGE_BITS)] & PASSAGE_MASK
@@ -93,7 +94,7 @@ def page_record(
     pack = msgspec.msgpack.encode
     return pack(
         _Record(
-            keys.tobytes(), features.tobytes(), pack_passages(passages), pack(links), pack(stems)
+            keys.tobytes(), features.tobytes(), pack_passages(passages), pack(links), pack(words)
         )
     )
 

@@ -31,5 +31,4 @@ class Pages:
 
 def _unpack(tables: Tables, documents: Sequence[Document], number: int) -> PageIndex:
     # A process that has moved on to a later revision may have erased the record.
-    record = tables.read(tables.catalog.entries[number].record)
-    return PageIndex(record or next(invert([documents[number]])).records[0])
+    return PageIndex(tables.record(number) or next(invert([documents[number]])).records[0])

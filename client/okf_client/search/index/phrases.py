@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -87,13 +87,11 @@ def topic_terms(words: Sequence[Word]) -> tuple[int, ...]:
 class Phrasebook:
     """Looks up what all the documents of an index declare."""
 
-    def __init__(self, declarations: Sequence[Declared | None]) -> None:
+    def __init__(self, declarations: Mapping[int, Declared], documents: int) -> None:
         self._phrases: list[tuple[int, Phrase]] = []
         holders: defaultdict[int, list[int]] = defaultdict(list)
         self._names: defaultdict[str, list[tuple[int, Name]]] = defaultdict(list)
-        for number, declaration in enumerate(declarations):
-            if declaration is None:
-                continue
+        for number, declaration in declarations.items():
             for phrase in declaration.phrases:
                 place = len(self._phrases)
                 self._phrases.append((number, phrase))
@@ -102,7 +100,7 @@ class Phrasebook:
             for name in declaration.names:
                 self._names[name.token].append((number, name))
         self.has_phrases = bool(self._phrases or self._names)
-        self._documents = len(declarations)
+        self._documents = documents
         self._holders = {term: np.array(places) for term, places in holders.items()}
         phrases = [phrase for _, phrase in self._phrases]
         self._owners = np.array([number for number, _ in self._phrases], np.intp)

@@ -1,41 +1,33 @@
 """An index on disk, which the processes of one machine build once and share.
 
-`postings` is mapped. `pages` holds each page's record, read when a search needs it. `catalog` has
-the rest, with the checksums of the other two. An update replaces `postings` and `catalog`, appends
-to `pages`, and overwrites the records that it drops with zeros, so no removed text stays on disk.
+`tables` is mapped. `pages` holds each page's record, read when a search needs it. An update
+replaces `tables`, appends to `pages`, and overwrites the records that it drops with zeros, so no
+removed text stays on disk.
 """
 
 import contextlib
 import os
 import shutil
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
+import numpy as np
 
 from okf_client.search.index.build_id import BUILD_ID
-from okf_client.search.index.checked_file import CheckedFile, Extent
-from okf_client.search.index.tables import (
-    Catalog,
-    Files,
-    Sourced,
-    Tables,
-    build_catalog,
-    build_in_memory,
-    identities,
-)
+from okf_client.search.index.building import build_in_memory, write_tables
+from okf_client.search.index.checked_file import SEAL_BYTES, CheckedFile, Extent, SealingWriter
+from okf_client.search.index.tables import BySource, Mapped, Tables, identities
 from okf_schemas.runtime.derived import DerivedFolder
 from okf_schemas.runtime.logs import EventLogger
 
 # Less text than this is indexed in a few hundredths of a second.
 _LEAST_CHARS = 64_000
 _PATIENCE_SECONDS = 10
-_NAMES = ("postings", "pages", "catalog")
-_CHECKSUM_BYTES = 4
 
 _log = EventLogger("okf_client.cache")
 
@@ -49,88 +41,88 @@ class SavedIndex:
     def __init__(self, copies: Mapping[Path, str]) -> None:
         self._folder = DerivedFolder("index", copies)
 
-    def tables(self, documents: Sourced, previous: Tables | None) -> Tables:
-        sizes = accumulate(len(document.text) for _, document in documents)
-        if os.name == "posix" and any(size >= _LEAST_CHARS for size in sizes):
+    def tables(self, sources: BySource, previous: Tables | None) -> Tables:
+        if os.name == "posix" and any(size >= _LEAST_CHARS for size in accumulate(_chars(sources))):
             try:
-                return self._load_or_build(documents, previous)
+                return self._load_or_build(sources, previous)
             except OSError as error:
                 cause = error.strerror or str(error)
                 _log.info("index.not_saved", path=str(self._folder.path), cause=cause)
-        return build_in_memory(documents, previous and previous.if_intact())
+        return build_in_memory(sources, previous)
 
-    def _load_or_build(self, documents: Sourced, previous: Tables | None) -> Tables:
-        wanted = identities(documents)
+    def _load_or_build(self, sources: BySource, previous: Tables | None) -> Tables:
         # A process that is starting checks every page. Later, each is checked as it is read.
-        is_starting = not (previous and previous.catalog.entries)
+        is_starting = not (previous and len(previous.entries))
         # Measuring a text writes to its reference count, which costs a forked worker its share.
-        chars = sum(len(document.text) for _, document in documents) if is_starting else 0
-        with self._folder.locked(_patience(len(documents), chars)):
+        chars = sum(_chars(sources)) if is_starting else 0
+        with self._folder.locked(_patience(sum(map(len, sources.values())), chars)):
             saved = self._load(check_pages=is_starting)
-            if saved and [entry.identity for entry in saved.catalog.entries] == wanted:
+            if saved and msgspec.msgpack.encode(identities(sources)) == saved.identities:
                 with contextlib.suppress(OSError), self._folder.updating():
                     pass  # A revision can change and leave the documents as they were.
                 return saved
             try:
                 with self._folder.updating():
-                    return self._build(documents, saved, previous)
+                    return self._build(sources, saved, previous)
             except OSError:
                 self._folder.remove()
                 raise
 
     def _load(self, *, check_pages: bool) -> Tables | None:
         try:
-            data = memoryview((self._folder.path / "catalog").read_bytes())
-            checksum, packed = data[:_CHECKSUM_BYTES], data[_CHECKSUM_BYTES:]
-            if checksum != _checksum(packed):
+            file, pages = (CheckedFile(self._folder.path / name) for name in ("tables", "pages"))
+            if not file.is_sealed(BUILD_ID):
                 raise ValueError("it is damaged, or another version saved it")
-            expected, catalog = msgspec.msgpack.decode(packed, type=tuple[Extent, Catalog])
-            pages, postings = (CheckedFile(self._folder.path / n) for n in ("pages", "postings"))
-            if postings.whole() != expected or (
-                check_pages and not all(map(pages.read, _extents(catalog)))
-            ):
+            tables = _mapped(file, pages)
+            if check_pages and not all(map(tables.record, range(len(tables.entries)))):
                 raise ValueError("it is damaged")
-            return Tables(catalog, postings.map(), Files(pages, postings, expected))
+            return tables
         except FileNotFoundError:
             return None
-        except (OSError, ValueError, msgspec.MsgspecError) as error:
+        except (OSError, ValueError) as error:
             _log.info("index.ignored", path=str(self._folder.path), cause=str(error))
             return None
 
-    def _build(self, documents: Sourced, saved: Tables | None, previous: Tables | None) -> Tables:
+    def _build(self, sources: BySource, saved: Tables | None, previous: Tables | None) -> Tables:
         folder = self._folder.path
-        new = {name: folder / f"{name}.new" for name in _NAMES}
-        for leftover in new.values():
-            leftover.unlink(missing_ok=True)
-        held = _extents(saved.catalog) if saved else []
-        end = max((extent.end for extent in held), default=0)
+        self._folder.remove_all_but(["tables", "pages"] if saved else [])
+        held = saved.extents if saved else np.zeros((0, len(Extent._fields)), np.int64)
+        offsets, sizes, _ = held.T
+        end = int((offsets + sizes).max(initial=0))
         # Once half of the file is erased records, the rest move to a new one.
-        appending = 2 * sum(extent.size for extent in held) > end
-        base = saved or (previous and previous.if_intact())
-        with (
-            (folder / "pages").open("r+b") if appending else _create(new["pages"]) as pages,
-            _create(new["postings"]) as rows,
-        ):
+        appending = 2 * sizes.sum() > end
+        pages_path, tables_path = folder / "pages", folder / "tables.new"
+        pages_path = pages_path if appending else pages_path.with_suffix(".new")
+        with pages_path.open("r+b") if appending else _create(pages_path) as pages:
             pages.truncate(pages.seek(end if appending else 0))
-            store = partial(_append, pages)
-            catalog = build_catalog(documents, base, rows, store, appending=appending)
-            for dropped in set(held).difference(_extents(catalog)) if appending else ():
-                pages.seek(dropped.offset)
-                pages.write(bytes(dropped.size))
+            with _create(tables_path) as stream:
+                writer, store = SealingWriter(stream, BUILD_ID), partial(_append, pages)
+                base = saved or (previous and previous.if_intact())
+                write_tables(sources, base, writer.write, store, appending=appending)
+                writer.seal()
+            tables = _mapped(CheckedFile(tables_path), CheckedFile(pages_path))
+            new_offsets, new_sizes, _ = tables.extents.T
+            is_kept = np.isin(offsets, new_offsets, assume_unique=True)
+            for offset, size, _ in held[~is_kept] if appending else ():
+                pages.seek(offset)
+                pages.write(bytes(int(size)))
         # The last good copy matters more, is saved next, and is smaller than the records.
-        if shutil.disk_usage(folder).free < sum(extent.size for extent in _extents(catalog)):
+        if shutil.disk_usage(folder).free < new_sizes.sum():
             raise OSError("it would leave no room for the last good copy")
-        postings = CheckedFile(new["postings"])
-        expected = postings.whole()
-        with _create(new["catalog"]) as stream:
-            packed = msgspec.msgpack.encode((expected, catalog))
-            stream.writelines([_checksum(packed), packed])
         # Nothing is synced: what a power cut spoils fails its checksum.
-        for name in _NAMES:
-            if name != "pages" or not appending:
-                new[name].replace(folder / name)
-        files = Files(CheckedFile(folder / "pages"), postings, expected)
-        return Tables(catalog, postings.map(), files)
+        pages_path.replace(folder / "pages")
+        tables_path.replace(folder / "tables")
+        return tables
+
+
+def _mapped(file: CheckedFile, pages: CheckedFile) -> Tables:
+    memory = file.map()
+    mapped = Mapped(memory, partial(file.is_sealed, BUILD_ID))
+    return Tables(memoryview(memory)[:-SEAL_BYTES], pages.read, mapped)
+
+
+def _chars(sources: BySource) -> Iterator[int]:
+    return (len(document.text) for document in chain.from_iterable(sources.values()))
 
 
 def _patience(documents: int, chars: int) -> float:
@@ -144,12 +136,3 @@ def _create(path: Path) -> BinaryIO:
 
 def _append(pages: BinaryIO, record: bytes) -> Extent:
     return Extent(pages.tell(), pages.write(record), zlib.crc32(record))
-
-
-def _extents(catalog: Catalog) -> list[Extent]:
-    return [entry.record for entry in catalog.entries if isinstance(entry.record, Extent)]
-
-
-def _checksum(catalog: bytes | memoryview) -> bytes:
-    """It covers the build's id, so another version's catalog fails it too."""
-    return zlib.crc32(catalog, zlib.crc32(BUILD_ID)).to_bytes(_CHECKSUM_BYTES)

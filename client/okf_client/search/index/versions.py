@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 Version: TypeAlias = tuple[float, ...]
@@ -22,10 +22,10 @@ _IN_QUERY = re.compile(
 
 
 class Versions:
-    def __init__(self, ids: Sequence[tuple[str, str]]) -> None:
-        """`ids` has each document's source and id."""
+    def __init__(self, ids: Mapping[int, tuple[str, str]]) -> None:
+        """`ids` has the source and id of each document in a version folder, by its number."""
         families: defaultdict[tuple[str, ...], list[tuple[Version, int]]] = defaultdict(list)
-        for number, (source, id_) in enumerate(ids):
+        for number, (source, id_) in ids.items():
             if folder := _FOLDER.search(id_):
                 name = (source, id_[: folder.start()], id_[folder.end() :])
                 families[name].append((_version(folder), number))
@@ -47,6 +47,10 @@ class Versions:
             for wanted in named
         )
         return [copy for _, copy in family], [copy for copy in meant if copy is not None]
+
+
+def is_versioned(id_: str) -> bool:
+    return _FOLDER.search(id_) is not None
 
 
 def versions_named(query: str) -> list[Version]:

@@ -1,14 +1,13 @@
 """The words that a set of documents uses, to find what a typed word may stand for."""
 
-from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-import numpy as np
-
+from okf_client.search.index.count_table import Counts, CountTable
+from okf_client.search.index.sections import Sections, SectionWriter
 from okf_client.search.text import sounds
-from okf_client.search.text.glossary import Glossary, Sense
+from okf_client.search.text.glossary import Sense, Taught, keys_of_taught
 from okf_client.search.text.hangul import is_hangul
 
 Language: TypeAlias = Literal["korean", "english"]
@@ -16,69 +15,65 @@ Language: TypeAlias = Literal["korean", "english"]
 # A Korean page on software may be mostly code and English names.
 _KOREAN_PAGE_SHARE = 0.15
 _MOST_BY_SOUND = 12
+_MOST_TAUGHT = 24
 # Longer stems are identifiers in one piece, which nobody spells in Hangul.
 _LONGEST_BORROWED = 14
 
 
-class _Sounds:
-    """Stems and their sounds by sound key, as lines of one text: each process makes its own."""
+class PageWords(NamedTuple):
+    """What one page adds to the vocabulary: its stems, and the translations that it teaches."""
 
-    def __init__(self, stems: Sequence[str], spoken: str) -> None:
-        keys = sounds.sound_key(spoken).split("\n")
-        lines = map("{} {} {}\n".format, keys, stems, spoken.split("\n"))
-        self._lines = "".join(sorted(lines)).encode()
-        ends = np.flatnonzero(np.frombuffer(self._lines, np.uint8) == ord("\n")) + 1
-        self._starts = np.append(0, ends).data
-
-    def of(self, key: str) -> set[tuple[str, str]]:
-        prefix, starts, lines = f"{key} ".encode(), self._starts, self._lines
-
-        def opening(start: int) -> bytes:
-            return lines[start : start + len(prefix)]
-
-        last = len(starts) - 1
-        low = bisect_left(starts, prefix, hi=last, key=opening)
-        high = bisect_right(starts, prefix, low, last, key=opening)
-        found = (
-            line.split(" ") for line in lines[starts[low] : starts[high]].decode().splitlines()
-        )
-        return {(stem, sound) for _, stem, sound in found}
+    stems: Sequence[str]
+    taught: Sequence[Taught]
 
 
-class Vocabulary:
-    """`counts` says how many documents have each stem, and `languages` what they are written in.
+class WordChanges:
+    """How many more documents have each word than had it before."""
 
-    What is derived from these is made by the first query that needs it.
-    """
+    def __init__(self) -> None:
+        self.stems: Counter[str] = Counter()
+        self.taught: Counter[Taught] = Counter()
 
-    def __init__(
-        self, counts: Mapping[str, int], languages: frozenset[Language], taught: Sequence[Sense]
-    ) -> None:
-        self.counts = counts
-        self.languages = languages
-        self._taught = taught
+    def add(self, words: PageWords) -> None:
+        self.stems.update(words.stems)
+        self.taught.update(words.taught)
 
-    @cached_property
-    def glossary(self) -> Glossary:
-        """The pairs that the documents themselves teach."""
-        return Glossary.of(dict.fromkeys(self._taught))
+    def remove(self, words: PageWords) -> None:
+        self.stems.subtract(words.stems)
+        self.taught.subtract(words.taught)
 
-    def by_sound(self, key: str, language: Language) -> list[tuple[str, str]]:
+
+class Vocabulary(NamedTuple):
+    """Each table counts documents. `sounds` has the stems again, by language and sound key."""
+
+    stems: CountTable = CountTable()
+    sounds: CountTable = CountTable()
+    taught: CountTable = CountTable()
+
+    @classmethod
+    def read(cls, sections: Sections) -> "Vocabulary":
+        return cls(*(CountTable(sections[name]) for name in cls._fields))
+
+    def write_with(self, changes: WordChanges, sections: SectionWriter) -> None:
+        stems = {stem: change for stem, change in changes.stems.items() if change}
+        taught = {
+            (key, " = ".join(pair)): change
+            for pair, change in changes.taught.items()
+            for key in keys_of_taught(pair)
+        }
+        sections.add("stems", self.stems.packed_with({(s, ""): n for s, n in stems.items()}))
+        sections.add("sounds", self.sounds.packed_with(_by_sound(stems)))
+        sections.add("taught", self.taught.packed_with(taught))
+
+    def senses(self, key: str) -> list[Sense]:
+        """The commonest pairs that the documents teach for a word, given as in the glossary."""
+        pairs = (text.split(" = ") for text in self.taught.most_common(key, _MOST_TAUGHT))
+        return [Sense((korean,), (english,)) for korean, english in pairs]
+
+    def by_sound(self, key: str, language: Language) -> list[list[str]]:
         """The commonest stems that have this sound key, each with its sound."""
-        found = (self._korean_sounds if language == "korean" else self._english_sounds).of(key)
-        return sorted(found, key=lambda item: (-self.counts[item[0]], item))[:_MOST_BY_SOUND]
-
-    @cached_property
-    def _english_sounds(self) -> _Sounds:
-        short = (stem for stem in self.counts if len(stem) <= _LONGEST_BORROWED)
-        return _Sounds(
-            *sounds.readings_of_english([s for s in short if s.isascii() and s.isalpha()])
-        )
-
-    @cached_property
-    def _korean_sounds(self) -> _Sounds:
-        stems = [*filter(is_hangul, self.counts)]
-        return _Sounds(stems, "\n".join(map(sounds.sound_of_korean, stems)))
+        found = self.sounds.most_common(f"{language} {key}", _MOST_BY_SOUND)
+        return [text.split(" ") for text in found]
 
 
 def language_of_word(stem: str) -> Language:
@@ -88,3 +83,20 @@ def language_of_word(stem: str) -> Language:
 def language_of(stems: Sequence[str]) -> Language:
     korean = sum(map("가".__le__, stems))
     return "korean" if korean > _KOREAN_PAGE_SHARE * len(stems) else "english"
+
+
+def _by_sound(stems: Mapping[str, int]) -> Counts:
+    korean = [*filter(is_hangul, stems)]
+    english = [s for s in stems if len(s) <= _LONGEST_BORROWED and s.isascii() and s.isalpha()]
+    readings = {
+        "korean": (korean, "\n".join(map(sounds.sound_of_korean, korean))),
+        "english": sounds.readings_of_english(english),
+    }
+    return {
+        (f"{language} {key}", f"{stem} {sound}"): stems[stem]
+        for language, (words, spoken) in readings.items()
+        for stem, sound, key in zip(
+            words, spoken.split("\n"), sounds.sound_key(spoken).split("\n"), strict=False
+        )
+        if sound
+    }

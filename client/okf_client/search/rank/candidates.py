@@ -40,14 +40,14 @@ class Choice(NamedTuple):
 def choices_for(word: Word, typed: str, index: Index) -> Iterator[Choice]:
     """`typed` is the word as it was written, and empty for two neighbours taken as one phrase."""
     (stem, role), vocabulary = word, index.vocabulary
-    language, known = language_of_word(stem), stem in vocabulary.counts
-    if longer := longer_reading(stem, typed, vocabulary.counts):
+    language, known = language_of_word(stem), stem in vocabulary.stems
+    if longer := longer_reading(stem, typed, vocabulary.stems):
         yield Choice("", [Candidate(longer)], 1 / WEIGHTS.roles[role])
         stem, known = longer, True
     elif role == Role.VERB and typed[: len(stem) + 1] in shipped_glossary():
         stem = typed[: len(stem) + 1]
-    if vocabulary.languages - {language}:
-        at_home = known and language in vocabulary.languages
+    if index.languages - {language}:
+        at_home = known and language in index.languages
         weight = WEIGHTS.translation_of_known if at_home else WEIGHTS.translation
         for options in _translations(stem, typed if role != Role.LIGHT else "", index):
             yield Choice("translation", options, weight)
@@ -58,7 +58,7 @@ def choices_for(word: Word, typed: str, index: Index) -> Iterator[Choice]:
     if grade_of(stem) == SPECIAL and stem not in shipped_glossary():
         options = _corrections(typed, stem, index) + _other_keyboard_mode(typed)
         yield Choice("correction", options, WEIGHTS.correction)
-    elif language in vocabulary.languages:
+    elif language in index.languages:
         yield Choice("synonym", _listed(stem, index, translated=False), WEIGHTS.listed_synonym)
 
 
@@ -89,7 +89,7 @@ def _listed(key: str, index: Index, *, translated: bool) -> list[Candidate]:
     korean = (language_of_word(key) == "korean") != translated
     return [
         Candidate(word, WEIGHTS.later_in_sense**place)
-        for glossary in (index.vocabulary.glossary, shipped_glossary())
+        for glossary in (index.vocabulary, shipped_glossary())
         for sense in glossary.senses(key)
         for place, word in enumerate(sense.korean if korean else sense.english)
     ]
@@ -151,33 +151,31 @@ def _korean_like(word: str, index: Index) -> Iterator[tuple[str, float, int]]:
 
 
 def _english_corrections(word: str, index: Index) -> Iterator[str]:
-    stem, counts = English().stem, index.vocabulary.counts
+    stem, stems = English().stem, index.vocabulary.stems
     # The stemmer leaves the plural of a short word alone.
     yield from (
-        other
-        for other in (word.removesuffix("s"), f"{word}s")
-        if other in counts and len(other) > 2
+        other for other in (word.removesuffix("s"), f"{word}s") if other in stems and len(other) > 2
     )
     if len(word) < _SHORTEST_TO_CORRECT:
         return
     for other in english_slips(word):
-        if (its_stem := stem(other)) in counts:
+        if (its_stem := stem(other)) in stems:
             # A slip in the suffix may make no word, though its stem is right.
             yield its_stem if word.startswith(its_stem) else other
     for cut in range(2, len(word) - 1):
         left, right = stem(word[:cut]), stem(word[cut:])
-        if left in counts and right in counts:
+        if left in stems and right in stems:
             pair = PAIR | terms_of(left)[3] ^ terms_of(right)[2]
             yield from [f"{word[:cut]} {word[cut:]}"] * bool(index.lookup.holders([pair])[0])
 
 
 def _korean_corrections(word: str, index: Index) -> Iterator[str]:
-    counts = index.vocabulary.counts
+    stems = index.vocabulary.stems
     used = index.lookup.holders([CHARACTER | ord(syllable) for syllable in word])
     for place in range(len(word)):
         # Most words of two syllables are one letter away from another real word.
         if len(word) > 2 or (len(word) == 2 and not used[place] and _is_odd(word[place])):
-            yield from (other for other in korean_slips(word, place) if other in counts)
+            yield from (other for other in korean_slips(word, place) if other in stems)
     if len(word) > 2 and (spoken := sounds.sound_of_korean(word)):
         # Loanwords are spelled in several ways, such as 컨텐츠 and 콘텐츠.
         for stem, sound in index.vocabulary.by_sound(sounds.sound_key(spoken), "korean"):

@@ -11,7 +11,8 @@ from operator import mul
 from typing import NamedTuple
 
 from okf_client.search.index import fields
-from okf_client.search.index.postings import WEIGHT_UNIT, Array
+from okf_client.search.index.bm25 import WEIGHT_UNIT
+from okf_client.search.index.postings import Array
 from okf_client.search.rank.query import Query
 from okf_client.search.rank.scores import Scores
 from okf_client.search.text.everyday import NO_SUBJECT, SPECIAL

@@ -38,8 +38,8 @@ class _Found(NamedTuple):
 class FormFinder:
     def __init__(self, index: Index) -> None:
         self._synonyms = index.synonyms
-        self._counts = index.vocabulary.counts
-        self._languages = index.vocabulary.languages
+        self._stems = index.vocabulary.stems
+        self._languages = index.languages
         self._forms_of = lru_cache(_REMEMBERED_WORDS)(partial(_forms_of, index))
 
     def add_forms(self, query: Query, *, only_declared: bool = False) -> None:
@@ -77,13 +77,13 @@ class FormFinder:
         stem, role = reading.word
         if role == Role.WHOLE:
             return False
-        if stem not in self._counts:
+        if stem not in self._stems:
             return stem.isalpha()
         if stem.isascii():
             return "korean" in self._languages
         if len(self._languages) > 1 or language_of_word(stem) not in self._languages:
             return True
-        return longer_reading(stem, reading.typed, self._counts) is not None
+        return longer_reading(stem, reading.typed, self._stems) is not None
 
 
 def _forms_of(index: Index, word: Word, typed: str) -> list[_Found]:
@@ -117,7 +117,7 @@ def _held(choice: Choice, index: Index) -> list[_Found]:
 
 def _read(candidate: Candidate, index: Index) -> Query:
     """A stem of the bundle's is not stemmed again."""
-    is_stem = candidate.text in index.vocabulary.counts
+    is_stem = candidate.text in index.vocabulary.stems
     return _as_query(
         [(candidate.text, Role.PLAIN)] if is_stem else Analyzer().words_in(candidate.text)
     )

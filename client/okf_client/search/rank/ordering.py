@@ -11,7 +11,6 @@ from typing import TypeAlias
 import numpy as np
 
 from okf_client.search.index.index import Index
-from okf_client.search.index.near_copies import original_among
 from okf_client.search.index.postings import Array
 from okf_client.search.index.versions import versions_named
 from okf_client.search.rank.scores import Scores
@@ -65,7 +64,8 @@ class Ordering:
         originals = self._originals(self._ranked(scores, len(scores.values)), scores)
         if number in dict(originals) or not scores.values[number]:
             return None
-        return scores.other_versions.get(number, original_among(originals, number, self._sketches))
+        original = dict(self._sketches.originals([*dict(originals), number]))[number]
+        return scores.other_versions.get(number, None if original == number else original)
 
     def _ranked(self, scores: Scores, count: int) -> Ranked:
         """At least the best `count`, where there are so many."""
@@ -140,12 +140,11 @@ class Ordering:
 
     def _originals(self, ranked: Ranked, scores: Scores) -> Ranked:
         """The first few that are not copies of one another."""
-        originals = ranked[:1]
-        for item in ranked[1:]:
-            if item[0] in scores.other_versions:
-                continue
-            if original_among(originals, item[0], self._sketches) is None:
-                originals.append(item)
+        values = dict(ranked[:1] + [i for i in ranked[1:] if i[0] not in scores.other_versions])
+        originals: Ranked = []
+        for number, original in self._sketches.originals(values):
+            if number == original:
+                originals.append((number, values[number]))
                 if len(originals) == _DISTINCT_PLACES:
                     break
         return originals

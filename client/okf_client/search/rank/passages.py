@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from okf_client.prompt.fitter import Chances
+from okf_client.search.index.bm25 import rarity
 from okf_client.search.index.page_index import PADDING, PASSAGE_BITS, PASSAGE_MASK, PageIndex
-from okf_client.search.index.postings import Array, rarity
+from okf_client.search.index.postings import Array
 from okf_client.search.text.cues import wants_figure
 from okf_client.search.text.terms import KIND_SHIFT
 from okf_client.search.weights import WEIGHTS

@@ -11,13 +11,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from okf_client.search.index import fields
+from okf_client.search.index.bm25 import WEIGHT_UNIT
 from okf_client.search.index.index import Index
 from okf_client.search.index.lookup import Matches
 from okf_client.search.index.phrases import stands_in, topic_terms
 from okf_client.search.index.postings import (
     STRETCH_WORDS,
     STRETCHES,
-    WEIGHT_UNIT,
     Array,
 )
 from okf_client.search.rank.query import Query
@@ -46,7 +46,7 @@ class Scorer:
         self._count = len(index.documents)
         self._title_scales = WEIGHTS.title_cover / np.maximum(index.title_weights, 1) ** 2
         margins = (index.lengths * _MARGIN_PER_WORD).clip(*_MARGINS)
-        self._contending: list[float] = (1 - margins).tolist()
+        self._contending = 1 - margins
         # The stretches of a long document are long, and hold more words by chance.
         stretch = np.maximum(index.lengths / (STRETCHES * STRETCH_WORDS), 1)
         self._togetherness = (WEIGHTS.togetherness * stretch**-0.25).round(4)
@@ -111,7 +111,7 @@ class Scorer:
     def _add_togetherness(self, values: Array, matches: Matches) -> None:
         """Where the lead is narrow, favour the documents whose matches stand in one stretch."""
         best = int(values.argmax())
-        if not (least := values.item(best) * self._contending[best]):
+        if not (least := values.item(best) * self._contending.item(best)):
             return
         leading = values >= least
         leaders = leading.nonzero()[0]

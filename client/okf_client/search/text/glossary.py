@@ -1,19 +1,18 @@
-"""Korean and English words that translate each other: the shipped ones, and a bundle's own."""
+"""Korean and English words that translate each other: the shipped ones, and those pages teach."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property, lru_cache, partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from okf_client.search.text.english import English
 from okf_client.search.text.hangul import FINALS, VOWELS, letters, syllable
 
 _LONGEST_KOREAN = 8
-_REMEMBERED_INITIALS = 2048
 # The vowel that a verb's last one becomes before -아 or -어, as 바꾸 does in 바꿔.
 _CONTRACTIONS = {"ㅜ": "ㅝ", "ㅗ": "ㅘ", "ㅣ": "ㅕ", "ㅡ": "ㅓㅏ", "ㅚ": "ㅙ"}
-_VERB = re.compile(r" ([가-힣]+)다(?=,| =)")
+_VERB_MARK = re.compile(r"[다*](?=,|$)")
 # A page that writes 롤백(rollback) or rollback (롤백) teaches that pair.
 _IN_BRACKETS = re.compile(
     r"\(([A-Za-z][a-z]{2,20}(?:[ -][A-Za-z]{2,20}){0,2}|[A-Z]{2,8}|[가-힣]{2,12})\)"
@@ -28,35 +27,26 @@ class Sense(NamedTuple):
     english: tuple[str, ...]
 
 
-class Glossary:
-    """Senses by a Korean word without its spaces, or by an English word's stems.
+Taught: TypeAlias = tuple[str, str]
+"""A Korean noun and an English one, which a page gives as translations of each other."""
 
-    Stemming and conjugating all words would hold up a first question. Neither changes a word's
-    first character, so the keys that begin with one are made when the first of them is asked for.
-    """
+
+class Glossary:
+    """Senses by a Korean word without its spaces, or by an English word's stems."""
 
     def __init__(self, lines: Iterable[str]) -> None:
         """Each line is a sense as `glossary.txt` has it. Other lines are left out."""
-        self._text = text = "".join(f" {line}\n" for line in lines if " = " in line)
-        self._senses_from = lru_cache(_REMEMBERED_INITIALS)(
-            partial(_senses_from, text, text.lower())
-        )
-
-    @classmethod
-    def of(cls, senses: Iterable[Sense]) -> "Glossary":
-        """For the pairs that pages teach, which are nouns whatever they end in."""
-        return cls(f"{'*, '.join(korean)}* = {', '.join(english)}" for korean, english in senses)
+        self._lines = [line for line in lines if " = " in line]
 
     @cached_property
     def syllables(self) -> frozenset[str]:
-        conjugations = map(_conjugated, set(_VERB.findall(self._text)))
-        return frozenset(self._text).union(*map("".join, conjugations))
+        return frozenset("".join(self._by_korean))
 
     def __contains__(self, key: str) -> bool:
-        return bool(self.senses(key))
+        return key in (self._by_english if key < "가" else self._by_korean)
 
-    def senses(self, key: str) -> Sequence[Sense]:
-        return self._senses_from(key[0]).get(key, ()) if key else ()
+    def senses(self, key: str) -> list[Sense]:
+        return [*map(_parsed, (self._by_english if key < "가" else self._by_korean).get(key, ()))]
 
     def korean_parts(self, word: str) -> list[str]:
         """The listed words that make up a compound, or that a word with an ending begins with."""
@@ -70,6 +60,24 @@ class Glossary:
             start = end
         return parts or [word]
 
+    @cached_property
+    def _by_korean(self) -> dict[str, tuple[str, ...]]:
+        return self._by_key(0, _korean_keys)
+
+    @cached_property
+    def _by_english(self) -> dict[str, tuple[str, ...]]:
+        english = English()
+        return self._by_key(1, lambda word: [_english_key(word, english)])
+
+    def _by_key(self, side: int, keys_of: Callable[[str], list[str]]) -> dict[str, tuple[str, ...]]:
+        found: dict[str, tuple[str, ...]] = {}
+        for line in self._lines:
+            for word in line.split(" = ")[side].split(", "):
+                for key in keys_of(word):
+                    if line not in (known := found.get(key, ())):
+                        found[key] = (*known, line)
+        return found
+
 
 @cache
 def shipped_glossary() -> Glossary:
@@ -78,41 +86,32 @@ def shipped_glossary() -> Glossary:
     return Glossary(text.splitlines())
 
 
-def taught_senses(text: str) -> Iterator[Sense]:
+def taught_in(texts: Sequence[str]) -> list[Taught]:
+    if all(map(str.isascii, texts)):
+        return []
+    text = "\n".join(texts)
+    pairs: dict[Taught, None] = {}
     for inside in _IN_BRACKETS.finditer(text):
         before = _WORDS_BEFORE.search(text[max(inside.start() - 40, 0) : inside.start()])
-        if before is None or before[0].isascii() == inside[1].isascii():
-            continue
-        english, korean = sorted((before[0].strip(), inside[1]))
-        words = korean.split()[-len(re.split("[ -]", english)) :]
-        yield Sense((" ".join(words),), (english,))
+        if before and before[0].isascii() != inside[1].isascii():
+            english, korean = sorted((before[0].strip(), inside[1]))
+            words = korean.split()[-len(re.split("[ -]", english)) :]
+            pairs[" ".join(words), english] = None
+    return [*pairs]
 
 
-def _senses_from(text: str, lowered: str, initial: str) -> dict[str, list[Sense]]:
-    """The senses of each key that begins with this character."""
-    stem = English().stem
-    found: dict[str, list[Sense]] = {}
-    end = 0
-    while (place := lowered.find(f" {initial}", end)) >= 0:
-        end = text.index("\n", place) + 1
-        korean, english = _parsed(text[text.rfind("\n", 0, place) + 1 : end])
-        keys = [key for word in korean if word[0] == initial for key in _korean_keys(word)]
-        keys += [
-            " ".join(map(stem, word.lower().replace("-", " ").split()))
-            for word in english
-            if word[0].lower() == initial
-        ]
-        sense = Sense(
-            tuple([word.removesuffix("다").removesuffix("*") for word in korean]), english
-        )
-        for key in dict.fromkeys(keys):
-            found.setdefault(key, []).append(sense)
-    return found
+def keys_of_taught(pair: Taught) -> tuple[str, str]:
+    korean, english = pair
+    return korean.replace(" ", ""), _english_key(english, English())
 
 
 def _parsed(line: str) -> Sense:
-    korean, english = line.strip().split(" = ")
-    return Sense(tuple(korean.split(", ")), tuple(english.split(", ")))
+    korean, english = line.split(" = ")
+    return Sense(tuple(_VERB_MARK.sub("", korean).split(", ")), tuple(english.split(", ")))
+
+
+def _english_key(word: str, english: English) -> str:
+    return " ".join(map(english.stem, word.lower().replace("-", " ").split()))
 
 
 def _korean_keys(word: str) -> list[str]:

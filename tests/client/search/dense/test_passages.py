@@ -9,7 +9,7 @@ from tests.support.files import page
 
 def passages(text, max_bytes):
     document = parse_document(DocumentFile.of("page.md", text))
-    (held,) = Index([("project", document)]).pages
+    (held,) = Index({"project": [document]}).pages
     return [piece.text for piece in pieces(document, held.passages, max_bytes)]
 
 

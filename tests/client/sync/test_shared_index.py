@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from okf_client.search.index import tables
+from okf_client.search.index import building
 from okf_schemas.runtime.store import LastGoodStore
 from tests.support.files import page
 from tests.support.scripted_syncer import answer
@@ -37,11 +37,11 @@ def found(knowledge, query="walrus"):
 
 def test_a_restart_in_an_outage_analyses_nothing(agent, syncer, cache):
     expected = agent().context("walrus")
-    assert holding_the_secret(cache) == {".json", "pages", "catalog"}
+    assert holding_the_secret(cache) == {".json", "pages", "tables"}
     for path in (cache, *cache.rglob("*")):
         assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600)
     syncer.stop()
-    with mock.patch.object(tables, "_entries", side_effect=AssertionError):
+    with mock.patch.object(building, "_entries", side_effect=AssertionError):
         assert agent().context("walrus") == expected != ""
 
 

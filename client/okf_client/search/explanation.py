@@ -89,7 +89,7 @@ def explain(
     if (key := _find(index, wanted, deep.hits)) is None:
         return _absent(searcher, wanted, skipped)
     (source, id_), number = key, index.numbers[key]
-    place = deep.numbers.index(number) if number in deep.numbers else None
+    place = next((n for n, hit in enumerate(deep.hits) if hit.number == number), None)
     hit = None if place is None else deep.hits[place]
     in_block = [(excerpt.source, excerpt.id) for excerpt in selection.fitted.excerpts]
     rivals = [other for other in deep.hits if (other.source, other.id) in in_block]
@@ -192,7 +192,7 @@ def _left_out(hit: Hit, selection: Selection, config: KnowledgeConfig) -> tuple[
     else:
         cause = "it has too few of the query's words in or near it"
     passages = hit.page.passages
-    absent = [passages[n] for n in dict.fromkeys(hit.chances().queue) if n not in chosen]
+    absent = [passages[n] for n in dict.fromkeys(hit.chances(hit.page).queue) if n not in chosen]
     return tuple(LeftOut(p.headings, shortened(p.text), cause) for p in absent[:_PASSAGES_LISTED])
 
 

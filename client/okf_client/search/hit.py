@@ -8,6 +8,7 @@ import msgspec
 from okf_client.prompt.excerpt import Excerpt
 from okf_client.prompt.fitter import Chances, Fitter, Offer
 from okf_client.search.index.page_index import PageIndex
+from okf_client.search.index.pages import WeakPages
 from okf_client.search.index.postings import Array
 from okf_client.search.rank.passages import Contender, QueryTerms, passage_chances
 from okf_client.search.weights import WEIGHTS
@@ -21,10 +22,10 @@ _NO_LABEL = Excerpt(source="", id="", title="", sha256="")
 
 
 class Hit(msgspec.Struct, frozen=True, eq=False, gc=False):
-    """A document that answers a query. It holds its own page, and nothing else of the index.
+    """A document that answers a query. It does not keep the index in memory.
 
     `score` compares the hits of one search. `confidence`, from 0 to 1, compares across searches.
-    The fields from `page` on are internal: they are what excerpts are cut from.
+    The fields from `pages` on are internal: they are what excerpts are cut from.
     """
 
     source: str
@@ -32,7 +33,8 @@ class Hit(msgspec.Struct, frozen=True, eq=False, gc=False):
     score: float
     confidence: float
     reasons: tuple[str, ...]
-    page: PageIndex
+    pages: WeakPages
+    number: int
     terms: QueryTerms
     meaning: Array | None = None
     page_urls: PageUrls | None = None
@@ -51,25 +53,31 @@ class Hit(msgspec.Struct, frozen=True, eq=False, gc=False):
         return self.page_urls.of(self.document.path) if self.page_urls else None
 
     @property
+    def page(self) -> PageIndex:
+        """Internal. It is unpacked only for a caller that reads an excerpt."""
+        return self.pages.get(self.number, self.document)
+
+    @property
     def excerpt(self) -> str:
         return self.excerpt_within(EXCERPT_CHARS)
 
     def excerpt_within(self, chars: int, measure: Callable[[str], int] = len) -> str:
         """The whole page if `measure` of it is at most `chars`, and else its best passages."""
-        passages = self.page.passages
+        page = self.page
+        passages = page.passages
         # Stops early, so that a very long page is never measured to its end.
         if all(size <= chars for size in accumulate(measure(p.text) for p in passages[1:])):
             whole = join_passages(passages, range(1, len(passages)))
             if measure(whole) <= chars:
                 return whole
         tight_chars = WEIGHTS.tight_span_share * chars
-        offers = [Offer(_NO_LABEL, self.page)]
-        fitter = Fitter(offers, self.chances(), tight_chars=tight_chars, loose_chars=chars)
+        offers = [Offer(_NO_LABEL, page)]
+        fitter = Fitter(offers, self.chances(page), tight_chars=tight_chars, loose_chars=chars)
         return fitter.fit(_bare_text, chars, measure).text
 
-    def chances(self) -> Chances:
-        """Of this page's passages among themselves."""
-        alone = Contender(self.page, 1, required=True, meaning=self.meaning)
+    def chances(self, page: PageIndex) -> Chances:
+        """Of the passages of `page`, which is this hit's, among themselves."""
+        alone = Contender(page, 1, required=True, meaning=self.meaning)
         return passage_chances([alone], self.terms, 1)
 
     def __eq__(self, other: object) -> bool:

@@ -47,10 +47,9 @@ class SourceContent(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """Hits, best first, with each one's number in the index and the profile that ranked them."""
+    """Hits, best first, with the evidence and the profile that ranked them."""
 
     hits: list[Hit]
-    numbers: list[int]
     evidence: Evidence
     profile: str
 
@@ -134,18 +133,15 @@ class Searcher:
                 self.index, question, evidence, lambda found, count: self._hits(found, count, 0)
             )
         least = _cut(config, WEIGHTS.least_for_hit)
-        return Ranking(*self._hits(evidence, limit, least), evidence, profile)
+        return Ranking(self._hits(evidence, limit, least), evidence, profile)
 
     def select(
         self, question: Question, config: KnowledgeConfig, render: Renderer
     ) -> Steps[Selection]:
         """The best passages of up to `max_hits` pages, rendered within `budget_chars`."""
         ranking = yield from self.rank(question, config, config.max_hits + _SPARE_PAGES)
-        hits = [
-            hit
-            for hit, number in zip(ranking.hits, ranking.numbers, strict=True)
-            if number not in ranking.evidence.scores.other_versions
-        ]
+        other_versions = ranking.evidence.scores.other_versions
+        hits = [hit for hit in ranking.hits if hit.number not in other_versions]
         if not hits or hits[0].confidence < _cut(config, WEIGHTS.least_for_prompt):
             return Selection(Fitted(), hits, ranking)
         labels = [_label(hit, config) for hit in hits]
@@ -153,39 +149,45 @@ class Searcher:
             fitted = fit_labels(labels[: config.max_hits], render, config.budget_chars)
             return Selection(fitted, hits, ranking)
 
-        contenders = [_contender(hit, hits[0], config) for hit in hits]
+        contenders = [self._contender(hit, hits[0], config) for hit in hits]
         budget = _budget(hits[0].confidence, config)
         fitter = Fitter(
-            [Offer(label, hit.page) for label, hit in zip(labels, hits, strict=True)],
+            [Offer(label, own.page) for label, own in zip(labels, contenders, strict=True)],
             passage_chances(contenders, ranking.evidence.terms, config.max_hits),
             tight_chars=WEIGHTS.tight_span_share * budget,
             loose_chars=min(budget, WEIGHTS.short_page_chars),
         )
         return Selection(fitter.fit(render, budget), hits, ranking)
 
-    def _hits(self, evidence: Evidence, limit: int, least: float) -> tuple[list[Hit], list[int]]:
-        """The first `limit` hits that have the `least` confidence, and their numbers."""
+    def _contender(self, hit: Hit, best: Hit, config: KnowledgeConfig) -> Contender:
+        leads = "replacement" in hit.reasons or ("exact" in hit.reasons and hit is best)
+        required = leads or hit is best or "hint" in hit.reasons or config.legacy
+        language = self.index.language_of(hit.number)
+        return Contender(hit.page, hit.score / best.score, leads, required, hit.meaning, language)
+
+    def _hits(self, evidence: Evidence, limit: int, least: float) -> list[Hit]:
+        """The first `limit` hits that have the `least` confidence."""
         scores, index = evidence.scores, self.index
         if evidence.confidence < least or not (placed := self.ranker.ordering.place(scores, limit)):
-            return [], []
+            return []
         scale = evidence.confidence / placed[0][1]
         placed = [item for item in placed if item[1] * scale >= least] or placed[:1]
         numbers = [number for number, _ in placed]
-        hits = [
+        return [
             Hit(
                 index.sources[number],
                 index.documents[number],
                 score,
                 min(score * scale, 1.0),
                 reasons,
-                index.pages[number],
+                index.pages.while_held,
+                number,
                 evidence.terms,
                 scores.meaning(number) if scores.meaning else None,
                 self.sources[index.sources[number]].page_urls,
             )
             for (number, score), reasons in zip(placed, scores.reasons(numbers), strict=True)
         ]
-        return hits, numbers
 
 
 def _saved_index(sources: Sequence[SourceContent]) -> SavedIndex | None:
@@ -216,12 +218,6 @@ def _label(hit: Hit, config: KnowledgeConfig) -> Excerpt:
         score=hit.score,
         confidence=hit.confidence,
     )
-
-
-def _contender(hit: Hit, best: Hit, config: KnowledgeConfig) -> Contender:
-    leads = "replacement" in hit.reasons or ("exact" in hit.reasons and hit is best)
-    required = leads or hit is best or "hint" in hit.reasons or config.legacy
-    return Contender(hit.page, hit.score / best.score, leads, required, hit.meaning)
 
 
 def _budget(confidence: float, config: KnowledgeConfig) -> int:

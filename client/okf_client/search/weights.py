@@ -49,7 +49,7 @@ class Weights(msgspec.Struct):
 
     # Other forms of a word.
     translation: float = 1.0
-    translation_of_known: float = 0.5
+    translation_of_known: float = 0.625
     """Where pages in the question's own language have the word, they come first."""
     correction: float = 0.8
     """The word may also have been meant as it was typed."""
@@ -83,6 +83,10 @@ class Weights(msgspec.Struct):
     """Among close rivals, the page whose matches stand together wins."""
     deprecated: float = 0.4
     """Low enough to lose to a current page on the same subject."""
+    language_doubt: float = 0.5
+    """The two languages' best pages score as this power of their chances to be on the subject."""
+    language_gap: float = 0.06
+    """A smaller power of the odds, which still tell them apart when both chances are near 1."""
     dense_share: float = 0.5
     """Words and an embedding model each find pages that the other misses."""
     rerank_share: float = 0.55

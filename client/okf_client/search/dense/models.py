@@ -22,7 +22,7 @@ from okf_schemas.runtime.logs import EventLogger, describe_fault
 from okf_schemas.runtime.steps import Steps
 from okf_schemas.runtime.threads import Worker
 
-BestHits: TypeAlias = Callable[[Evidence, int], tuple[list[Hit], list[int]]]
+BestHits: TypeAlias = Callable[[Evidence, int], list[Hit]]
 
 # More than any model is sent, so that a pasted log is not analysed whole.
 _MAX_QUERY_BYTES = 4000
@@ -112,8 +112,8 @@ class Models:
             dense = True
         if reranker and reranker.usable:
             # A document that is only linked to has no score, and may not displace a match.
-            found = zip(*best(evidence, reranker.candidates), strict=True)
-            hits = {number: hit for hit, number in found if evidence.scores.values[number]}
+            found = best(evidence, reranker.candidates)
+            hits = {hit.number: hit for hit in found if evidence.scores.values[hit.number]}
             asked = f"{query}\n{hint}".strip()
             relevance = yield from reranker.relevance(asked, [*hits.values()], deadline)
             if relevance is not None:

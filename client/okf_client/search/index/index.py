@@ -2,7 +2,6 @@
 
 from functools import cached_property
 from itertools import chain, repeat
-from typing import get_args
 
 from okf_client.search.index.building import build_in_memory
 from okf_client.search.index.links import Links
@@ -10,6 +9,7 @@ from okf_client.search.index.lookup import Lookup
 from okf_client.search.index.near_copies import Sketches
 from okf_client.search.index.pages import Pages
 from okf_client.search.index.phrases import Phrasebook
+from okf_client.search.index.postings import Array
 from okf_client.search.index.saved_index import SavedIndex
 from okf_client.search.index.synonyms import Synonyms
 from okf_client.search.index.tables import BySource, Tables
@@ -44,12 +44,16 @@ class Index:
         )
         self.synonyms = Synonyms(group for own in declarations.values() for group in own.synonyms)
         self.vocabulary = self._tables.vocabulary
-        self.languages: frozenset[Language] = frozenset(
-            language for language in get_args(Language) if entries[language].any()
-        )
+        self._is_korean = korean = entries["korean"].copy()
+        masks: dict[Language, Array] = {"korean": korean, "english": ~korean}
+        self.pages_in = {name: mask for name, mask in masks.items() if entries[name].any()}
+        """For each language that some page is written in, which pages are."""
         self.links = Links(self.documents, self.sources, self.pages)
         versioned = entries["versioned"].nonzero()[0].tolist()
         self.versions = Versions({n: (self.sources[n], self.documents[n].id) for n in versioned})
+
+    def language_of(self, number: int) -> Language:
+        return "korean" if self._is_korean.item(number) else "english"
 
     @cached_property
     def numbers(self) -> dict[tuple[str, str], int]:

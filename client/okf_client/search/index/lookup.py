@@ -1,7 +1,7 @@
 """Fetches the rows of a query's terms."""
 
 from bisect import bisect_left
-from collections.abc import Collection
+from collections.abc import Iterable
 
 import msgspec
 import numpy as np
@@ -33,6 +33,10 @@ class Matches(msgspec.Struct, gc=False):
         """The documents that hold the main terms."""
         return self.documents[: self.real]
 
+    @property
+    def marks(self) -> Array:
+        return self.rows["marks"]
+
     def terms_of(self, rows: Array) -> list[int]:
         """The term that each of these rows is for."""
         terms: list[int] = self.terms.take(self.ends.searchsorted(rows, "right")).tolist()
@@ -42,10 +46,10 @@ class Matches(msgspec.Struct, gc=False):
 class Lookup:
     def __init__(self, merged: Merged) -> None:
         self.postings = postings = merged.postings
-        self._scales = merged.scales
+        self._sizes, self._scales = merged.sizes, merged.scales
         # A slice of a memory view costs a third of what a slice of an array does.
         self._rows = postings.rows.data
-        self._terms = postings.terms.data
+        self._terms, self._starts = postings.terms.data, postings.starts.data
         self._first_name = bisect_left(self._terms, EXACT)
 
     def matches(self, main: dict[int, float], side: dict[int, float]) -> Matches:
@@ -53,27 +57,26 @@ class Lookup:
         shares = main | side
         wanted = np.fromiter(shares, np.int64, len(shares))
         places = terms.searchsorted(wanted)
-        scales, firsts = self._scales.take(places), starts.take(places)
-        holders = starts[1:].take(places) - firsts
-        holders[(terms.take(places) != wanted) | (scales == 0)] = 0
-        lows, sizes = firsts.tolist(), holders.tolist()
+        places[terms.take(places) != wanted] = len(terms) - 1
+        holders, scales = self._sizes.take(places).astype(np.intp), self._scales.take(places)
+        lows, sizes = starts.take(places).tolist(), holders.tolist()
         view = self._rows
         parts = [view[low : low + size] for low, size in zip(lows, sizes) if size]  # noqa: B905
         found = np.frombuffer(b"".join(parts), rows.dtype)
         weights = (np.fromiter(shares.values(), np.float64, len(shares)) * scales).repeat(holders)
         weights *= found["weight"]
         cells = found["cell"].astype(np.intp)
-        real, ends = sum(sizes[: len(main)]), np.add.accumulate(holders, dtype=np.intp)
+        real, ends = sum(sizes[: len(main)]), np.add.accumulate(holders)
         return Matches(found, cells, cells >> 1, weights, real, shares, wanted, ends, sizes)
 
-    def holders(self, terms: Collection[int]) -> list[int]:
-        """How many documents hold each term."""
-        places = [bisect_left(self._terms, term) for term in terms]
-        starts = self.postings.starts.item
-        return [
-            starts(place + 1) - starts(place) if self._terms[place] == term else 0
-            for place, term in zip(places, terms, strict=True)
-        ]
+    def fewest_holders(self, terms: Iterable[int]) -> int:
+        """How many documents hold the rarest of these terms, and 0 if there are none."""
+        holders = []
+        for term in terms:
+            if self._terms[place := bisect_left(self._terms, term)] != term:
+                return 0
+            holders.append(self._starts[place + 1] - self._starts[place])
+        return min(holders) if holders else 0
 
     def named(self, term: int) -> list[tuple[int, int]]:
         """The documents that hold an exact name's term, each with its marks."""

@@ -21,12 +21,14 @@ _LAST_TERM = 1 << TERM_BITS
 
 
 class Merged(NamedTuple):
-    """`scales` has each term's, and `title_weights` the summed weight of each title's terms.
+    """`sizes` says how many rows of each term to score, which is none where its scale is 0.
 
+    `title_weights` has the summed weight of each title's terms.
     A last term above all others, with no rows, spares each lookup a bounds check.
     """
 
     postings: Postings
+    sizes: Array
     scales: Array
     title_weights: Array
 
@@ -38,7 +40,8 @@ class Merged(NamedTuple):
             np.frombuffer(sections["starts"], np.uint32),
             np.frombuffer(sections["rows"], row_type(len(title_weights))),
         )
-        return cls(postings, np.frombuffer(sections["scales"], np.float32), title_weights)
+        sizes = np.frombuffer(sections["sizes"], np.uint32)
+        return cls(postings, sizes, np.frombuffer(sections["scales"], np.float32), title_weights)
 
 
 class Run(NamedTuple):
@@ -61,7 +64,7 @@ class Run(NamedTuple):
 def merge(runs: Sequence[Run], lengths: Array, sections: SectionWriter) -> None:
     """Write what `Merged` reads. `lengths` has each document's number of words."""
     documents, weigher = len(lengths), RowWeigher(lengths)
-    terms, starts, scales, title_weights = [], [], [], np.zeros(documents)
+    terms, starts, sizes, scales, title_weights = [], [], [], [], np.zeros(documents)
     filled = 0
 
     def rows() -> Iterator[memoryview]:
@@ -70,7 +73,9 @@ def merge(runs: Sequence[Run], lengths: Array, sections: SectionWriter) -> None:
             part = _merge_slice(runs, bounds, row_type(documents), weigher)
             terms.append(part.terms)
             starts.append((part.starts[:-1] + filled).astype(np.uint32))
-            scales.append(scales_of(part.terms, np.diff(part.starts), documents))
+            holders = np.diff(part.starts)
+            scales.append(scales_of(part.terms, holders, documents))
+            sizes.append((holders * (scales[-1] > 0)).astype(np.uint32))
             _add_title_weights(title_weights, part, scales[-1])
             filled += len(part.rows)
             yield part.rows.view(np.uint8).data
@@ -78,6 +83,7 @@ def merge(runs: Sequence[Run], lengths: Array, sections: SectionWriter) -> None:
     sections.add("rows", rows())
     sections.add("terms", [part.data for part in (*terms, np.array([_LAST_TERM], np.int64))])
     sections.add("starts", [part.data for part in (*starts, np.full(2, filled, np.uint32))])
+    sections.add("sizes", [part.data for part in (*sizes, np.zeros(1, np.uint32))])
     sections.add("scales", [part.data for part in (*scales, np.zeros(1, np.float32))])
     sections.add("title_weights", [title_weights.data])
 

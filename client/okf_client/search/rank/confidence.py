@@ -5,16 +5,20 @@ the query's length. So confidence is a logistic model over a few signals that al
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from operator import mul
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
+
+import msgspec
 
 from okf_client.search.index import fields
 from okf_client.search.index.bm25 import WEIGHT_UNIT
+from okf_client.search.index.index import Index
+from okf_client.search.index.lookup import Matches
 from okf_client.search.index.postings import Array
-from okf_client.search.rank.query import Query
-from okf_client.search.rank.scores import Scores
+from okf_client.search.index.vocabulary import Language, language_of_word
+from okf_client.search.rank.query import Form, Query
 from okf_client.search.text.everyday import NO_SUBJECT, SPECIAL
 from okf_client.search.text.terms import PAIR
 from okf_client.search.text.words import Role
@@ -26,82 +30,138 @@ _LEAST_TITLED = fields.TAG.flag
 _KEYWORDS = fields.TAG.flag | sum(f.flag for f in fields.FIELDS if f.flag >= fields.ALIAS.flag)
 
 
-class _BestPage(NamedTuple):
+class Verdict(NamedTuple):
+    """`merit` is the log odds with nothing held against a word that matched in another form."""
+
+    confidence: float
+    merit: float
+
+
+Verdicts: TypeAlias = dict[Language, Verdict]
+"""On the best page in each language that has a match."""
+
+
+class _Word(msgspec.Struct, gc=False):
+    """What the bundle as a whole has of a word of the query. `forms` are its other forms' terms.
+
+    A word is `asked` unless it is only another reading, or only adds to a match.
+    """
+
+    terms: list[int]
+    forms: Sequence[int]
+    language: Language
+    is_asked: bool
+    specialness: float
+    is_everyday: bool
+    unknown: float
+    topical: float
+
+
+class _BestPage(msgspec.Struct, gc=False):
     """The marks of each query term that the page holds, and what the terms score there."""
 
-    number: int
+    language: Language
+    length: float
     marks: dict[int, int]
     score: float
     score_in_pairs: float
 
 
-def confidence_of(scores: Scores, lengths: Array) -> float:
-    """`lengths` has each document's number of words."""
-    if scores.pinned:
-        return 1.0
-    if (page := _best_page(scores)) is None:
-        return 0.0
-    signals = _signals(scores, page, lengths)
-    confidence = 1 / (1 + math.exp(-sum(map(mul, signals, WEIGHTS.confidence))))
-    if scores.query.foreign and signals.guessed >= signals.coverage > 0:
-        return confidence if confidence >= WEIGHTS.least_for_translation else 0.0
-    if confidence < WEIGHTS.named and _shares_a_name(scores.query, page.marks):
-        return WEIGHTS.named
-    return confidence
+def judge(query: Query, matches: Matches, values: Array, index: Index) -> Verdicts:
+    """`values` has each document's score."""
+    verdicts: Verdicts = {}
+    words: list[_Word] = []
+    for language, pages in index.pages_in.items():
+        own = values * pages if len(index.pages_in) > 1 else values
+        if own.item(best := int(own.argmax())):
+            words = words or _words(query, matches, len(values))
+            page = _best_page(best, language, matches, index)
+            verdicts[language] = _verdict(query, words, page, len(values))
+    return verdicts
 
 
-def _best_page(scores: Scores) -> _BestPage | None:
-    matches = scores.matches
-    if not len(matches.rows) or not scores.values.item(best := int(scores.values.argmax())):
-        return None
-    rows = (matches.documents == best).nonzero()[0]
+def confidence_in(verdicts: Verdicts) -> float:
+    return max(verdicts.values()).confidence if verdicts else 0.0
+
+
+def _verdict(query: Query, words: Sequence[_Word], page: _BestPage, documents: int) -> Verdict:
+    signals = _signals(words, page, documents)
+    log_odds = sum(map(mul, signals, WEIGHTS.confidence))
+    confidence = 1 / (1 + math.exp(-log_odds))
+    if signals.guessed >= signals.coverage > 0 and any(w.language != page.language for w in words):
+        confidence = confidence if confidence >= WEIGHTS.least_for_translation else 0.0
+    elif confidence < WEIGHTS.named and _shares_a_name(query, page.marks):
+        confidence = WEIGHTS.named
+    return Verdict(confidence, log_odds - WEIGHTS.confidence.guessed * signals.guessed)
+
+
+def _best_page(number: int, language: Language, matches: Matches, index: Index) -> _BestPage:
+    rows = (matches.documents == number).nonzero()[0]
     terms, weights = matches.terms_of(rows), matches.weights.take(rows).tolist()
-    marks = dict(zip(terms, matches.rows["marks"][rows].tolist(), strict=False))
+    marks = dict(zip(terms, matches.marks[rows].tolist()))  # noqa: B905
     in_pairs = sum(compress(weights, map(PAIR.__le__, terms)))
-    return _BestPage(best, marks, sum(weights) * WEIGHT_UNIT, in_pairs * WEIGHT_UNIT)
+    length = index.lengths.item(number)
+    return _BestPage(language, length, marks, sum(weights) * WEIGHT_UNIT, in_pairs * WEIGHT_UNIT)
 
 
-def _signals(scores: Scores, page: _BestPage, lengths: Array) -> Signals:
-    query, marks, documents = scores.query, page.marks, len(lengths)
+def _words(query: Query, matches: Matches, documents: int) -> list[_Word]:
     size = min(documents, _MOST_DOCUMENTS)
-    held = dict(zip(query.main, scores.matches.sizes, strict=False))
-    forms_of = _forms_by_typed_term(query)
+    held = dict(zip(query.main, matches.sizes))  # noqa: B905
+    forms_of: dict[int, list[Form]] = {}
+    for form in query.forms:
+        for term in form.typed_terms:
+            forms_of.setdefault(term, []).append(form)
+    words = []
+    for reading in {reading.word: reading for reading in query.own}.values():
+        (stem, role), terms, grade = reading.word, reading.main, reading.grade
+        # A Korean word has several terms, of which the bundle may have only some.
+        each = [held.get(term, 0) for term in terms]
+        holders = min(each)
+        form_terms: list[int] = []
+        for form in forms_of.get(terms[0], ()):
+            holders = max(holders, held.get(min(form.terms), 0))
+            form_terms += form.terms
+        used = holders * size / documents
+        words.append(
+            _Word(
+                terms,
+                form_terms,
+                language_of_word(stem),
+                role != Role.WHOLE and terms[0] in held,
+                WEIGHTS.specialness[grade] if role != Role.LIGHT else 0,
+                NO_SUBJECT < grade < SPECIAL,
+                each.count(0) / len(each),
+                math.log((used + 0.3) / (size * WEIGHTS.usual_shares[grade] + 0.3)),
+            )
+        )
+    return words
+
+
+def _signals(words: Sequence[_Word], page: _BestPage, documents: int) -> Signals:
+    marks = page.marks
     asked = covered = guessed = titled = special = everyday = unknown = topical = 0.0
-    for (stem, role), main, _, _, _, grade, _ in {r.word: r for r in query.own}.values():
-        # A Korean word has several terms, of which the page or the bundle may have only some.
-        on_page = in_bundle = fields_held = 0
-        holders = documents
-        for term in main:
+    for word in words:
+        on_page = fields_held = 0
+        for term in word.terms:
             if term in marks:
                 on_page += 1
                 fields_held |= marks[term]
-            its_holders = held.get(term, 0)
-            in_bundle += its_holders > 0
-            if its_holders < holders:
-                holders = its_holders
-        share = on_page / len(main)
-        if forms := forms_of.get(main[0]):
-            holders = max(holders, *(held.get(min(terms), 0) for terms in forms))
-            in_forms = max(marks.get(term, 0) for terms in forms for term in terms)
-            if share < 1 and in_forms:
-                fields_held, share = in_forms, 1
+        share = on_page / len(word.terms)
+        if share < 1 and word.forms:
+            if in_forms := [*filter(None, map(marks.get, word.forms))]:
+                fields_held, share = max(in_forms), 1
                 guessed += 1
-        elif not share and stem in query.foreign:
+        elif not share and word.language != page.language:
             continue  # A word that cannot match is no evidence against the page.
-        if share == 1 and role != Role.LIGHT:
-            special += WEIGHTS.specialness[grade]
-        if role == Role.WHOLE or main[0] not in held:
-            continue
-        asked += 1
-        covered += share
-        if fields_held >= _LEAST_TITLED:
-            titled += share
-        if NO_SUBJECT < grade < SPECIAL:
-            everyday += 1
-        if share < 1:
-            unknown += 1 - in_bundle / len(main)
-        used = holders * size / documents
-        topical += math.log((used + 0.3) / (size * WEIGHTS.usual_shares[grade] + 0.3))
+        if share == 1:
+            special += word.specialness
+        if word.is_asked:
+            asked += 1
+            covered += share
+            titled += share if fields_held >= _LEAST_TITLED else 0
+            everyday += word.is_everyday
+            unknown += word.unknown if share < 1 else 0
+            topical += word.topical
     asked = asked or 1
     return Signals(
         baseline=1,
@@ -114,24 +174,15 @@ def _signals(scores: Scores, page: _BestPage, lengths: Array) -> Signals:
         guessed=min(guessed / asked, 1),
         unknown=math.log1p(unknown),
         topical=topical / math.sqrt(asked),
-        length=math.log(lengths.item(page.number) + 10),
-        size=math.log(size),
+        length=math.log(page.length + 10),
+        size=math.log(min(documents, _MOST_DOCUMENTS)),
     )
-
-
-def _forms_by_typed_term(query: Query) -> dict[int, list[frozenset[int]]]:
-    """The terms of each form that stands in for a typed term."""
-    forms: dict[int, list[frozenset[int]]] = {}
-    for form in query.forms:
-        for term in form.typed_terms:
-            forms.setdefault(term, []).append(form.terms)
-    return forms
 
 
 def _shares_a_name(query: Query, marks: Mapping[int, int]) -> bool:
     """An identifier such as an error code, or a keyword that the page's author declared."""
     return any(
-        marks[main[0]] & _KEYWORDS or (len(stem) > 3 and not (stem.isalpha() or stem.isdigit()))
-        for (stem, role), main, *_ in query.own
-        if role != Role.LIGHT and main[0] in marks
+        marks[term] & _KEYWORDS or (len(stem) > 3 and not (stem.isalpha() or stem.isdigit()))
+        for (stem, role), term in ((reading.word, reading.main[0]) for reading in query.own)
+        if role != Role.LIGHT and term in marks
     )

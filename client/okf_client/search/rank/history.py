@@ -6,8 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from okf_client.search.index.postings import Array
-from okf_client.search.rank.confidence import confidence_of
+from okf_client.search.rank.confidence import Verdicts
 from okf_client.search.rank.query import Query
 from okf_client.search.rank.scorer import Scorer
 from okf_client.search.rank.scores import Scores
@@ -36,18 +35,18 @@ class Topic(NamedTuple):
 class MessageReader:
     """Remembers recent messages, since every turn of a conversation brings the same ones again."""
 
-    def __init__(self, read: Callable[[str], Query], scorer: Scorer, lengths: Array) -> None:
+    def __init__(self, read: Callable[[str], Query], scorer: Scorer) -> None:
         @lru_cache(_REMEMBERED_MESSAGES)
         def message_of(text: str) -> Query | None:
             message = read(text)
             return message if _subject_words(message) else None
 
         @lru_cache(_REMEMBERED_MESSAGES)
-        def confidence_alone(text: str) -> float:
+        def verdicts_alone(text: str) -> Verdicts:
             message = message_of(text)
-            return confidence_of(scorer.score_words(message), lengths) if message else 0
+            return scorer.score_and_judge(message).verdicts if message else {}
 
-        self._message_of, self._confidence_alone = message_of, confidence_alone
+        self._message_of, self._verdicts_alone = message_of, verdicts_alone
 
     def topic_of(self, history: Sequence[str]) -> Topic:
         """Messages that say nothing, such as thanks, do not make the ones before them older."""
@@ -65,10 +64,13 @@ class MessageReader:
             del side[term]
         return Topic(Query("", main, side, []), messages)
 
-    def confidence_in(self, topic: Topic) -> float:
-        """That of the surest among the latest few messages."""
-        recent = topic.messages[:_MESSAGES_FOR_CONFIDENCE]
-        return max(self._confidence_alone(message.text) for message in recent)
+    def verdicts_on(self, topic: Topic) -> Verdicts:
+        """For each language, the surest among the latest few messages."""
+        surest: Verdicts = {}
+        for message in topic.messages[:_MESSAGES_FOR_CONFIDENCE]:
+            for language, verdict in self._verdicts_alone(message.text).items():
+                surest[language] = max(verdict, surest.get(language, verdict))
+        return surest
 
 
 def continuity(own: Scores, topic: Scores) -> float:
@@ -86,7 +88,7 @@ def continuity(own: Scores, topic: Scores) -> float:
         return 1.0
     rows = (own.matches.numbers == topic.values.argmax()).nonzero()[0]
     known = {*own.matches.terms_of(rows), *topic.query.main}
-    known.update(*(form.typed_terms for form in message.forms if form.terms & known))
+    known.update(*(form.typed_terms for form in message.forms if known & form.terms.keys()))
     shared = sum(known.issuperset(terms) for terms in words) / len(words)
     return math.sqrt(max(shared, WEIGHTS.pointing * points_back(message.text)))
 

@@ -11,6 +11,7 @@ from okf_client.prompt.fitter import Chances
 from okf_client.search.index.bm25 import rarity
 from okf_client.search.index.page_index import PADDING, PASSAGE_BITS, PASSAGE_MASK, PageIndex
 from okf_client.search.index.postings import Array
+from okf_client.search.index.vocabulary import Language
 from okf_client.search.text.cues import wants_figure
 from okf_client.search.text.terms import KIND_SHIFT
 from okf_client.search.weights import WEIGHTS
@@ -45,17 +46,17 @@ class Contender(NamedTuple):
     leads: bool = False
     required: bool = False
     meaning: Array | None = None
+    language: Language | None = None
 
 
 def passage_chances(contenders: Sequence[Contender], query: QueryTerms, most_pages: int) -> Chances:
     """Which passages of up to `most_pages` pages are worth sending, and in what order."""
-    pages = [contender.page for contender in contenders]
-    features = [page.features for page in pages]
+    features = [contender.page.features for contender in contenders]
     prior, costs, back, context_scale, has_figure = np.concatenate(features, axis=1)
     starts = [0, *accumulate(own.shape[1] for own in features)]
     context = np.arange(len(prior)) - back.astype(np.intp)
 
-    odds = _word_odds(pages, np.array(starts), context, context_scale, query)
+    odds = _word_odds(contenders, np.array(starts), context, context_scale, query)
     odds += prior
     if wants_figure(query.text):
         odds += WEIGHTS.figures * has_figure
@@ -96,9 +97,9 @@ def _queue(
 
 
 def _word_odds(
-    pages: Sequence[PageIndex], starts: Array, context: Array, scale: Array, query: QueryTerms
+    contenders: Sequence[Contender], starts: Array, context: Array, scale: Array, query: QueryTerms
 ) -> Array:
-    width = len(context)
+    width, pages = len(context), [contender.page for contender in contenders]
     terms, weights = _weighted(query)
     term, passage = _mentions(pages, starts, terms) if len(terms) else (terms, terms)
     if not len(term):
@@ -115,12 +116,25 @@ def _word_odds(
     share_of_heading = np.bincount(passage, None, width).take(context) * scale
     heading = own.take(context) * np.minimum(share_of_heading, 1)
     own[starts[:-1]] = 0
-    odds: Array = (WEIGHTS.nearby * nearby + WEIGHTS.heading * heading) / _greatest(nearby)
-    odds += WEIGHTS.own_words / (_greatest(own) + _TINY) * own
+    odds: Array = WEIGHTS.nearby * nearby + WEIGHTS.heading * heading
+    odds /= _best_in_language(nearby, contenders, starts)
+    odds += WEIGHTS.own_words / _best_in_language(own, contenders, starts) * own
     # A page that was found by its frontmatter or its meaning has no place that is far from words.
     in_its_page = np.maximum.reduceat(nearby, starts[:-1]).repeat(starts[1:] - starts[:-1])
     odds += WEIGHTS.far_from_words * ((nearby == 0) & (in_its_page > 0))
     return odds
+
+
+def _best_in_language(
+    values: Array, contenders: Sequence[Contender], starts: Array
+) -> Array | float:
+    """For each passage, the greatest value in its language, since Korean words have more terms."""
+    languages = [contender.language for contender in contenders]
+    if len(set(languages)) == 1:
+        return _greatest(values) + _TINY
+    by_page = np.maximum.reduceat(values, starts[:-1]).tolist()
+    best = {language: value for value, language in sorted(zip(by_page, languages, strict=True))}
+    return np.repeat([best[language] + _TINY for language in languages], starts[1:] - starts[:-1])
 
 
 def _reach(term: Array, passage: Array, terms: int, starts: Array, context: Array) -> Array:

@@ -1,15 +1,13 @@
 """A query as weighted terms. It is only ever text: nothing in it is an operator."""
 
 import re
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
-from typing import NamedTuple
 
 import msgspec
 
-from okf_client.search.text.analysis import OPERATOR, Analyzer, chunks
+from okf_client.search.text.analysis import OPERATOR, chunks, own_analyzer
 from okf_client.search.text.cues import is_small_talk
 from okf_client.search.text.everyday import grade_of
 from okf_client.search.text.terms import PAIR, terms_of
@@ -27,11 +25,11 @@ _FEW_WORDS = 4
 _TIMESTAMP = re.compile(r"(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d[\d.,:+Z-]*")
 _LONE_OPERATOR = re.compile(rf"\s({OPERATOR})(?=[?가-힣]?(?:\s|$))")
 _SHORT_CHARS = 1000
-_REMEMBERED_CHUNKS = 2048
+_REMEMBERED_CHUNKS = 4096
 _REMEMBERED_BYTES = 48
 
 
-class Reading(NamedTuple):
+class Reading(msgspec.Struct, gc=False):
     """A word, what `terms_of` gives for it, how far it is from everyday speech, and its chunk."""
 
     word: Word
@@ -43,21 +41,27 @@ class Reading(NamedTuple):
     typed: str
 
 
-class Form(NamedTuple):
-    """A word that stands in for a typed one. `reason` is what a hit that has it says."""
+class Form(msgspec.Struct, gc=False):
+    """A word that stands in for a typed one, at a `share` of its weight.
+
+    `reason` is what a hit that has it says. `start` and `end` are as `terms_of` gives them.
+    """
 
     reason: str
     typed: str
     found: str
     typed_terms: frozenset[int]
-    terms: frozenset[int]
+    terms: dict[int, float]
+    side_terms: dict[int, float]
+    share: float
+    start: int
+    end: int
 
 
 class Query(msgspec.Struct, gc=False):
     """Terms with their shares. `main` ones make a real match, and `side` ones only add to one.
 
     `own` are the words that were typed. The terms include those of hints and of `forms`.
-    `foreign` are the stems in a language that no page is written in.
     """
 
     text: str
@@ -65,7 +69,6 @@ class Query(msgspec.Struct, gc=False):
     side: dict[int, float]
     own: list[Reading]
     forms: list[Form] = []
-    foreign: set[str] = set()
 
     @classmethod
     def of(cls, parts: list[tuple[list[Reading], float]], text: str = "") -> "Query":
@@ -77,17 +80,18 @@ class Query(msgspec.Struct, gc=False):
         last_end = 0
         for readings, share in parts:
             own += readings
-            for (_, role), its_main, its_side, start, end, _, _ in readings:
+            for reading in readings:
+                role = reading.word[1]
                 weight = WEIGHTS.roles[role] * share
                 target = main if role <= _WHOLE else faint
-                for term in its_main:
+                for term in reading.main:
                     target[term] = weight
-                for term in its_side:
+                for term in reading.side:
                     side[term] = weight
                 if role != _WHOLE:
-                    if start and last_end:
-                        side[PAIR | last_end ^ start] = share
-                    last_end = end
+                    if reading.start and last_end:
+                        side[PAIR | last_end ^ reading.start] = share
+                    last_end = reading.end
         # Verbs and light words make a match only in a query that has nothing better.
         if main and faint:
             side |= faint
@@ -100,22 +104,11 @@ class Query(msgspec.Struct, gc=False):
         return [reading.word for reading in self.own]
 
 
-class _PerThread(threading.local):
-    def __init__(self) -> None:
-        self.analyzer = Analyzer()
-
-
 class QueryReader:
     """Remembers the terms of recent words, since analysing them takes a third of a search."""
 
     def __init__(self) -> None:
-        own = _PerThread()
-
-        def read_chunk(chunk: bytes) -> list[Reading]:
-            return readings_of(_likely(own.analyzer.words(chunk)), chunk.strip(b"-_./:'").decode())
-
-        self._afresh = read_chunk
-        self._remembered = lru_cache(_REMEMBERED_CHUNKS)(read_chunk)
+        self._remembered = lru_cache(_REMEMBERED_CHUNKS)(_read_chunk)
 
     def read(self, text: str, hints: Sequence[str] = ()) -> Query:
         query = self._read(text)
@@ -140,7 +133,7 @@ class QueryReader:
             found = chunks(sentences)
             if not found:
                 continue
-            read = self._remembered if max(map(len, found)) <= _REMEMBERED_BYTES else self._afresh
+            read = self._remembered if max(map(len, found)) <= _REMEMBERED_BYTES else _read_chunk
             each = [*map(read, found)]
             readings = [*chain.from_iterable(each)]
             if len(found) > 2 and found[-1][0] in _HANGUL_LEAD_BYTES:
@@ -162,8 +155,14 @@ def readings_of(words: Iterable[Word], typed: str = "") -> list[Reading]:
     ]
 
 
+def _read_chunk(chunk: bytes) -> list[Reading]:
+    return readings_of(_likely(own_analyzer().words(chunk)), chunk.strip(b"-_./:'").decode())
+
+
 def _likely(words: list[Word]) -> list[Word]:
     """A Korean noun's longer reading is left to `forms`, which asks the bundle about it."""
+    if len(words) < 2:
+        return words
     return [
         word
         for before, word in zip([("", Role.PLAIN), *words], words, strict=False)
@@ -194,16 +193,19 @@ def _read_joined(
                 each[place] or right in (b"in", b"on")
             )
             if telling and both.isalnum():
-                for (stem, role), main, _, _, _, grade, typed in read(both)[-1:]:
-                    joined += [Reading((stem, _WHOLE), main, [], 0, 0, grade, typed)] * (
-                        role <= _WHOLE
+                joined += [
+                    msgspec.structs.replace(
+                        one, word=(one.word[0], _WHOLE), side=[], start=0, end=0
                     )
+                    for one in read(both)[-1:]
+                    if one.word[1] <= _WHOLE
+                ]
     return joined
 
 
 def _read_pasted(text: str) -> list[Reading]:
     """In a log most words repeat, counters say nothing, and the question is at one end."""
-    half, analyzer = MAX_WORDS // 2, Analyzer()
+    half, analyzer = MAX_WORDS // 2, own_analyzer()
     found = [*dict.fromkeys(chunks(_as_meant(text)))]
     if len(found) > MAX_WORDS:
         found = [chunk for chunk in found if not chunk[:1].isdigit()] or found

@@ -8,9 +8,10 @@ import numpy as np
 
 from okf_client.config.knowledge import KnowledgeConfig
 from okf_client.search.index.index import Index
-from okf_client.search.rank.confidence import confidence_of
+from okf_client.search.rank.confidence import confidence_in
 from okf_client.search.rank.forms import FormFinder
 from okf_client.search.rank.history import MessageReader, continuity, stands_alone
+from okf_client.search.rank.languages import level
 from okf_client.search.rank.ordering import Ordering
 from okf_client.search.rank.passages import QueryTerms
 from okf_client.search.rank.query import MAX_HINTS, Query, QueryReader
@@ -43,16 +44,17 @@ class Evidence(NamedTuple):
 class Ranker:
     def __init__(self, index: Index) -> None:
         self.ordering = Ordering(index)
-        self._lengths = index.lengths
+        self._pages_in = index.pages_in
         self._scorer = Scorer(index)
         # Not methods: a cycle would keep an old index in memory until the next collection.
         self._read = partial(_read, QueryReader(), FormFinder(index))
-        self._messages = MessageReader(self._read, self._scorer, index.lengths)
+        self._messages = MessageReader(self._read, self._scorer)
 
     def weigh(self, question: Question, config: KnowledgeConfig) -> Evidence:
         query = self._read(question.text, question.hints, legacy=config.legacy)
         scores = self._scorer.score(query, legacy=config.legacy, min_score=config.min_score)
-        evidence = Evidence(scores, confidence_of(scores, self._lengths), _terms(scores))
+        confidence = 1.0 if scores.pinned else confidence_in(scores.verdicts)
+        evidence = Evidence(scores, confidence, _terms(scores))
         for hint in question.hints[:MAX_HINTS]:
             evidence = self._with_hint(evidence, hint)
         if question.history and not stands_alone(query, evidence.confidence):
@@ -62,9 +64,13 @@ class Ranker:
     def _with_history(self, own: Evidence, history: Sequence[str]) -> Evidence:
         topic, scores = self._messages.topic_of(history), own.scores
         past = self._scorer.score_words(topic.query)
-        if not past.values.any() or not (stays := continuity(scores, past)):
+        if not past.values.any():
             return own
-        lent = stays * self._messages.confidence_in(topic)
+        verdicts = self._messages.verdicts_on(topic)
+        level(past.values, self._pages_in, verdicts)
+        if not (stays := continuity(scores, past)):
+            return own
+        lent = stays * confidence_in(verdicts)
         # The surer the message is by itself, the less the conversation may change its order.
         if_sure, if_unsure = WEIGHTS.history
         weight = lent * (if_unsure + (if_sure - if_unsure) * own.confidence)
@@ -87,8 +93,8 @@ class Ranker:
 
     def _with_hint(self, own: Evidence, hint: str) -> Evidence:
         """A hint that is sure of a page vouches for it, whatever the message says."""
-        alone = self._scorer.score_words(self._read(hint))
-        if (confidence := confidence_of(alone, self._lengths)) >= WEIGHTS.sure:
+        alone = self._scorer.score_and_judge(self._read(hint))
+        if (confidence := confidence_in(alone.verdicts)) >= WEIGHTS.sure:
             own.scores.add_reasons(int(alone.values.argmax()), "hint")
         return own._replace(confidence=max(own.confidence, WEIGHTS.hint * confidence))
 

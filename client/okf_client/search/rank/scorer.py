@@ -20,6 +20,8 @@ from okf_client.search.index.postings import (
     STRETCHES,
     Array,
 )
+from okf_client.search.rank.confidence import judge
+from okf_client.search.rank.languages import level
 from okf_client.search.rank.query import Query
 from okf_client.search.rank.scores import Scores
 from okf_client.search.text import terms
@@ -61,6 +63,12 @@ class Scorer:
         values *= matched
         return Scores(query, matches, values)
 
+    def score_and_judge(self, query: Query) -> Scores:
+        """BM25F with its verdicts, and with both languages on one scale."""
+        scores = self.score_words(query)
+        self._judge(scores)
+        return scores
+
     def score(self, query: Query, *, legacy: bool = False, min_score: float = 0) -> Scores:
         """`min_score` applies to the legacy mode only."""
         scores = self.score_words(query)
@@ -75,18 +83,25 @@ class Scorer:
             if not legacy and " " not in query.text.strip():
                 self._pin_literal(scores)
         values = scores.values
-        if scores.pinned:
-            # In steps large enough that the stronger field wins among the pinned too.
-            step = 2 if legacy else values.max() / 4 + 1
-            values[[*scores.pinned]] += np.array([*scores.pinned.values()]) * step
         if scores.blocked:
             values[[*scores.blocked]] = 0
+        if not legacy:
+            self._judge(scores)
+        if pinned := {n: points for n, points in scores.pinned.items() if n not in scores.blocked}:
+            # In steps large enough that the stronger field wins among the pinned too.
+            step = 2 if legacy else values.max() / 4 + 1
+            values[[*pinned]] += np.array([*pinned.values()]) * step
         if legacy:
             np.ceil(values.round(6), out=values)
             values[values < min_score] = 0
+            scores.verdicts = judge(query, scores.matches, values, self._index)
         if scores.pinned:
             scores.pinned = {n: points for n, points in scores.pinned.items() if values[n]}
         return scores
+
+    def _judge(self, scores: Scores) -> None:
+        scores.verdicts = judge(scores.query, scores.matches, scores.values, self._index)
+        level(scores.values, self._index.pages_in, scores.verdicts)
 
     def _bm25(self, matches: Matches) -> Array:
         """Title words count for more the more of the title they make up."""

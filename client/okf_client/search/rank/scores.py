@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import repeat
 
 import msgspec
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from okf_client.search.index import fields
 from okf_client.search.index.lookup import Matches
 from okf_client.search.index.postings import Array
+from okf_client.search.rank.confidence import Verdicts
 from okf_client.search.rank.query import Query
 
 
@@ -24,6 +26,7 @@ class Scores(msgspec.Struct, eq=False, gc=False):
     query: Query
     matches: Matches
     values: Array
+    verdicts: Verdicts = {}
     legacy: bool = False
     pinned: dict[int, int] = {}
     blocked: dict[int, str] = {}
@@ -39,28 +42,21 @@ class Scores(msgspec.Struct, eq=False, gc=False):
         """For each document, the fields that hold a word of the query, then what else it has."""
         wanted = np.zeros(len(self.values), bool)
         wanted.put(numbers, True)
-        holders = self.matches.numbers
-        rows = wanted.take(holders).nonzero()[0]
-        if self.query.forms:
-            rows = self._without_forms(rows)
+        matches = self.matches
+        rows = wanted.take(matches.numbers).nonzero()[0]
+        reason_of = {term: form.reason for form in self.query.forms[::-1] for term in form.terms}
+        marks = dict.fromkeys(numbers, 0)
+        holders, held = matches.documents.take(rows).tolist(), matches.marks[rows].tolist()
+        terms = matches.terms_of(rows) if reason_of else repeat(0)
+        for number, term, own_marks in zip(holders, terms, held):  # noqa: B905
+            if term not in reason_of:
+                marks[number] |= own_marks
+            elif reason_of[term] not in self.noted.get(number, ()):
+                self.add_reasons(number, reason_of[term])
         for reason, has_it in self.lent.items():
             for number in filter(has_it.item, numbers):
                 self.add_reasons(number, reason)
-        marks = np.zeros(len(self.values), np.uint16)
-        np.bitwise_or.at(marks, holders.take(rows), self.matches.rows["marks"][rows])
-        noted = [self.noted.get(number, ()) for number in numbers]
-        return [*map(_reasons, marks.take(numbers).tolist(), noted)]
-
-    def _without_forms(self, rows: Array) -> Array:
-        """The rows of typed words. The others become reasons of their own."""
-        reason_of = {term: form.reason for form in self.query.forms[::-1] for term in form.terms}
-        typed = []
-        for row, term in zip(rows.tolist(), self.matches.terms_of(rows), strict=True):
-            if term in reason_of:
-                self.add_reasons(self.matches.documents.item(row), reason_of[term])
-            else:
-                typed.append(row)
-        return np.array(typed, np.intp)
+        return [_reasons(marks[number], self.noted.get(number, ())) for number in numbers]
 
 
 @lru_cache(1024)

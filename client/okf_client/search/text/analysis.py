@@ -5,6 +5,7 @@ finding the stems in a chunk, is then needed only once for each distinct chunk.
 """
 
 import re
+import threading
 
 from okf_client.search.text.english import English
 from okf_client.search.text.hangul import is_hangul
@@ -93,3 +94,20 @@ class Analyzer:
         found = chunks(text)
         known = {chunk: self.words(chunk) for chunk in set(found)}
         return [word for chunk in found for word in known[chunk]]
+
+    def plain_words(self, text: str) -> list[Word]:
+        """As `words_in`, for a few words that are normalised already and have no markup."""
+        return [word for chunk in text.encode().split() for word in self.words(chunk)]
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.analyzer = Analyzer()
+
+
+_per_thread = _PerThread()
+
+
+def own_analyzer() -> Analyzer:
+    """The calling thread's."""
+    return _per_thread.analyzer

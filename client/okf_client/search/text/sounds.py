@@ -1,7 +1,6 @@
 """Spells English words and Korean loanwords alike: 컨테이너 and "container" both by their sound."""
 
 import re
-from difflib import SequenceMatcher
 from functools import cache
 
 from okf_client.search.text.hangul import FINALS, INITIALS, VOWELS, letters
@@ -82,7 +81,18 @@ def sound_key(sounds: str) -> str:
 
 
 def likeness(one: str, other: str) -> float:
-    return SequenceMatcher(None, one, other).ratio()
+    """The share of their letters that is in their longest common subsequence.
+
+    The method is Allison and Dix's, with one bit for each letter of `one`.
+    """
+    places: dict[str, int] = {}
+    for place, letter in enumerate(one):
+        places[letter] = places.get(letter, 0) | 1 << place
+    matched = 0
+    for letter in other:
+        either = places.get(letter, 0) | matched
+        matched = either & ~(either - (matched << 1 | 1))
+    return 2 * matched.bit_count() / (len(one) + len(other) or 1)
 
 
 @cache

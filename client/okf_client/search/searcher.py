@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import msgspec
+
 from okf_client.config.knowledge import KnowledgeConfig
 from okf_client.prompt.excerpt import Excerpt, notes_on, shortened
 from okf_client.prompt.fitter import Fitted, Fitter, Offer, fit_labels
@@ -46,7 +48,7 @@ class SourceContent(NamedTuple):
     copy: Path | None = None
 
 
-class Ranking(NamedTuple):
+class Ranking(msgspec.Struct, frozen=True, gc=False):
     """Hits, best first, with the evidence and the profile that ranked them."""
 
     hits: list[Hit]

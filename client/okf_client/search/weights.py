@@ -1,11 +1,9 @@
 """Every weight that ranking uses, with its reason. The fields' own are in `index/fields.py`."""
 
-from typing import NamedTuple
-
 import msgspec
 
 
-class Signals(NamedTuple):
+class Signals(msgspec.Struct, frozen=True, gc=False):
     """What confidence is worked out from: each signal's value, or its weight in log odds."""
 
     baseline: float

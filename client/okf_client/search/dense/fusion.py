@@ -50,7 +50,7 @@ def with_similarity(evidence: Evidence, similarity: Similarity, min_similarity: 
     odds = np.exp(_AT_THE_GATE + _FOR_CERTAINTY * certainty + _FOR_AGREEMENT * lexical[near])
     sure = float((odds / (1 + odds)).max(initial=0))
     scores = replace(scores, values=values, lent={**scores.lent, "dense": near}, meaning=meaning)
-    return evidence._replace(scores=scores, confidence=max(evidence.confidence, sure))
+    return replace(evidence, scores=scores, confidence=max(evidence.confidence, sure))
 
 
 def with_relevance(evidence: Evidence, numbers: Sequence[int], relevance: Values) -> Evidence:
@@ -66,7 +66,7 @@ def with_relevance(evidence: Evidence, numbers: Sequence[int], relevance: Values
     values = _TOP * (1 - WEIGHTS.rerank_share) * _share_of_best(scores.values)
     values[numbers] += _TOP * WEIGHTS.rerank_share * _share_of_best(relevance - relevance.min())
     lent = {**scores.lent, "rerank": np.isin(np.arange(len(values)), numbers)}
-    return evidence._replace(scores=replace(scores, values=values, lent=lent))
+    return replace(evidence, scores=replace(scores, values=values, lent=lent))
 
 
 def _share_of_best(values: Values) -> Values:

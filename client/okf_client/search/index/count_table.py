@@ -28,8 +28,8 @@ class CountTable:
         self._starts = packed[:_STARTS_BYTES].cast("I")
         self._buckets = packed[_STARTS_BYTES:]
 
-    def __contains__(self, key: object) -> bool:
-        encoded = str(key).encode()
+    def __contains__(self, key: str) -> bool:
+        encoded = key.encode()
         return b"\n%b\t" % encoded in self._lines(crc32(encoded) % _BUCKETS)
 
     def most_common(self, key: str, most: int) -> list[str]:

@@ -1,10 +1,11 @@
 """What one typed word may stand for: a translation, a loanword, or what was meant by a slip."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 import msgspec
 
+from okf_client.search.index.count_table import CountTable
 from okf_client.search.index.index import Index
 from okf_client.search.index.vocabulary import Language, language_of_word
 from okf_client.search.text import sounds
@@ -82,7 +83,7 @@ def choices_for_phrase(phrase: str, index: Index) -> Choice | None:
     return Choice("translation", _listed(phrase, index, translated=True), weight)
 
 
-def _longer_reading(stem: str, typed: str, words: Container[str]) -> str | None:
+def _longer_reading(stem: str, typed: str, words: CountTable) -> str | None:
     """A Korean stem with the first syllable of its ending, if the bundle uses that as a word."""
     longer = typed[: len(stem) + 1]
     return longer if stem >= "가" and longer[:-1] == stem and longer in words else None

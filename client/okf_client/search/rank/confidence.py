@@ -8,9 +8,10 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import compress
 from operator import mul
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import msgspec
+from msgspec.structs import astuple
 
 from okf_client.search.index import fields
 from okf_client.search.index.bm25 import WEIGHT_UNIT
@@ -30,7 +31,7 @@ _LEAST_TITLED = fields.TAG.flag
 _KEYWORDS = fields.TAG.flag | sum(f.flag for f in fields.FIELDS if f.flag >= fields.ALIAS.flag)
 
 
-class Verdict(NamedTuple):
+class Verdict(msgspec.Struct, frozen=True, order=True, gc=False):
     """`merit` is the log odds with nothing held against a word that matched in another form."""
 
     confidence: float
@@ -86,7 +87,7 @@ def confidence_in(verdicts: Verdicts) -> float:
 
 def _verdict(query: Query, words: Sequence[_Word], page: _BestPage, documents: int) -> Verdict:
     signals = _signals(words, page, documents)
-    log_odds = sum(map(mul, signals, WEIGHTS.confidence))
+    log_odds = sum(map(mul, astuple(signals), astuple(WEIGHTS.confidence)))
     confidence = 1 / (1 + math.exp(-log_odds))
     if signals.guessed >= signals.coverage > 0 and any(w.language != page.language for w in words):
         confidence = confidence if confidence >= WEIGHTS.least_for_translation else 0.0

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from okf_client.prompt.fitter import Chances
@@ -25,7 +25,7 @@ _LENT = np.round(_IN_FULL * np.array(WEIGHTS.neighbours[::-1])).astype(np.uint8)
 _TINY = 1e-9
 
 
-class QueryTerms(NamedTuple):
+class QueryTerms(msgspec.Struct, frozen=True, gc=False):
     """Each term's share of the query, and in the same order how many of `documents` hold it."""
 
     shares: Mapping[int, float]
@@ -34,7 +34,7 @@ class QueryTerms(NamedTuple):
     text: str = ""
 
 
-class Contender(NamedTuple):
+class Contender(msgspec.Struct, frozen=True, gc=False):
     """A page, and its score as a share of the best. `meaning` is a model's, for each passage.
 
     A page that `leads` by a rule, not by its words, is taken to have as good a passage as any.

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from okf_client.config.knowledge import KnowledgeConfig
 from okf_client.search.index.index import Index
@@ -29,7 +31,7 @@ class Question(NamedTuple):
     history: Sequence[str] = ()
 
 
-class Evidence(NamedTuple):
+class Evidence(msgspec.Struct, frozen=True, gc=False):
     """The pages' scores, the confidence in the best of them, and the terms to find passages by.
 
     `follows_up` says that the question leans on the conversation.
@@ -86,8 +88,8 @@ class Ranker:
         shares = {term: scale * share for term, share in past.matches.shares.items()}
         holders = dict(zip(shares, past.matches.sizes, strict=True))
         holders.update(zip(own.terms.shares, own.terms.holders, strict=True))
-        terms = own.terms._replace(
-            shares={**shares, **own.terms.shares}, holders=[*holders.values()]
+        terms = replace(
+            own.terms, shares={**shares, **own.terms.shares}, holders=[*holders.values()]
         )
         return Evidence(scores, max(own.confidence, lent), terms, lent > own.confidence)
 
@@ -96,7 +98,7 @@ class Ranker:
         alone = self._scorer.score_and_judge(self._read(hint))
         if (confidence := confidence_in(alone.verdicts)) >= WEIGHTS.sure:
             own.scores.add_reasons(int(alone.values.argmax()), "hint")
-        return own._replace(confidence=max(own.confidence, WEIGHTS.hint * confidence))
+        return replace(own, confidence=max(own.confidence, WEIGHTS.hint * confidence))
 
 
 def _read(

@@ -1,6 +1,7 @@
 """Words that the bundle has in another language or spelling."""
 
 import re
+from functools import cache
 from importlib.resources import files
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from okf_client.search.text.hangul import as_hangul_keys, as_latin_keys
+from okf_client.search.text.sounds import likeness
 from tests.support.files import found, page
 from tests.support.knowledge import knowing
 
@@ -200,3 +202,16 @@ def test_a_taught_noun_that_ends_like_a_verb_is_translated():
 @pytest.mark.parametrize("control", ["\x00", "\x01", "\x1b", "\x7f"])
 def test_a_control_character_does_not_hide_the_word_after_it(control):
     assert [hit.id for hit in knowing(ENGLISH).search(f"{control}bicycles")] == ["parking"]
+
+
+@given(st.text("abc", max_size=9), st.text("abc", max_size=9))
+def test_likeness_is_the_share_of_the_longest_common_subsequence(one, other):
+    @cache
+    def longest(left, right):
+        if not (left and right):
+            return 0
+        if left[0] == right[0]:
+            return 1 + longest(left[1:], right[1:])
+        return max(longest(left[1:], right), longest(left, right[1:]))
+
+    assert likeness(one, other) == 2 * longest(one, other) / (len(one + other) or 1)

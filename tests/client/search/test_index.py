@@ -8,7 +8,9 @@ import sys
 import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -67,6 +69,28 @@ def test_results_do_not_depend_on_how_the_work_is_cut(shelf, monkeypatch):
     monkeypatch.setattr(merging, "_SLICE_POSTINGS", 20)
     monkeypatch.setattr(merging, "_SAMPLE_STEP", 5)
     assert results(shelf(texts), "walrus tusks 배포 오류") == expected
+
+
+@settings(max_examples=40)
+@given(
+    st.dictionaries(st.integers(0, 44), st.none() | st.lists(st.sampled_from(WORDS), max_size=9)),
+    st.sampled_from([0, 64, 10**9]),
+)
+def test_any_edit_leaves_the_rows_that_a_cold_build_has(shelf, changes, rows_per_copy):
+    def rows(books):
+        terms, starts, own = books.index.lookup.postings
+        each = zip(terms.repeat(np.diff(starts)).tolist(), own.tolist(), strict=True)
+        return sorted(each), books.index.title_weights.tolist()
+
+    # One long page holds the mean length still, so that the others' weights are carried over.
+    before = {n: WORDS[n % 7 :] for n in range(0, 44, 2)} | {99: WORDS * 300}
+    after = {n: words for n, words in (before | changes).items() if words is not None}
+    old, new = (
+        {f"p{n}": page(" ".join(words[:2]) or "Page", " ".join(words)) for n, words in sorted(p)}
+        for p in (before.items(), after.items())
+    )
+    with mock.patch.object(merging, "_ROWS_PER_COPY", rows_per_copy):
+        assert rows(shelf(new, shelf(old))) == rows(shelf(new))
 
 
 def test_only_the_changed_document_is_analysed(shelf, monkeypatch):

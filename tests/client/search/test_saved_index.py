@@ -2,6 +2,7 @@ import json
 import os
 import pickle
 import tempfile
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from okf_client import Knowledge
 from okf_client.search.index import building, saved_index
+from okf_client.search.index.bm25 import RowWeigher
 from okf_client.search.searcher import Searcher, SourceContent
 from okf_schemas.okf.document import DocumentFile, parse_document
 from okf_schemas.runtime.derived import DerivedFolder
@@ -95,6 +97,49 @@ def test_a_process_analyses_only_what_no_other_has(tmp_path, analysed):
     searcher(edited, tmp_path)
     searcher(edited, tmp_path, behind)
     assert analysed == ["seal"]
+
+
+def test_a_process_that_takes_up_a_saved_index_makes_few_objects(tmp_path):
+    files = {
+        f"p{n}": page(
+            f"Page {n}",
+            " ".join(f"word{n}x{k} 낱말{chr(0xAC00 + n)}{k}(term)" for k in range(10)),
+            query_examples=f"[how to feed walrus {n}, where is seal {n}]",
+            key_files=f"[src/sea/animal{n}.py]",
+        )
+        for n in range(400)
+    }
+    built = searcher(files, tmp_path)
+    tracemalloc.start()
+    try:
+        loaded = Searcher([*built.sources.values()], previous=built)
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 200 * len(files)
+    assert answers(loaded, "src/sea/animal7.py")[0][0][0] == "p7"
+
+
+def test_an_edit_that_keeps_the_mean_length_weighs_only_its_own_rows(tmp_path, monkeypatch):
+    before, weighed, weights = searcher(SEA, tmp_path), [], RowWeigher.weights
+    edited = SEA | {"seal": page("seal", "The seal dives.")}
+    expected = answers(searcher(edited), "seal swims")
+
+    def recorded(self, marks, cells, **options):
+        weighed.extend((cells >> 1).tolist())
+        return weights(self, marks, cells, **options)
+
+    monkeypatch.setattr(RowWeigher, "weights", recorded)
+    assert answers(searcher(edited, tmp_path, before), "seal swims") == expected
+    assert set(weighed) == {sorted(edited).index("seal")}
+
+
+def test_files_of_another_version_are_removed(tmp_path):
+    searcher(SEA, tmp_path)
+    (folder,) = tmp_path.glob("*.derived")
+    (folder / "tables").rename(folder / "older")
+    searcher(SEA, tmp_path)
+    assert {path.name for path in folder.iterdir()} == {"tables", "pages", "copy.json@r"}
 
 
 @settings(max_examples=60)

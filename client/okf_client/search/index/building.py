@@ -13,13 +13,15 @@ from okf_client.search.index.bm25 import mean_length
 from okf_client.search.index.checked_file import Extent
 from okf_client.search.index.inversion import Batch, invert
 from okf_client.search.index.merging import Run, merge
+from okf_client.search.index.names import name_phrases_in
 from okf_client.search.index.near_copies import tolerance
 from okf_client.search.index.page_index import words_in
-from okf_client.search.index.phrases import declared
+from okf_client.search.index.phrase_table import joined_rows, rows_of
+from okf_client.search.index.phrases import phrases_in
 from okf_client.search.index.postings import Array
 from okf_client.search.index.sections import Bytes, SectionWriter
-from okf_client.search.index.synonyms import synonym_groups
-from okf_client.search.index.tables import ENTRY, BySource, Declarations, Tables, identities
+from okf_client.search.index.synonyms import Group, synonym_groups
+from okf_client.search.index.tables import ENTRY, BySource, Tables, identities
 from okf_client.search.index.versions import is_versioned
 from okf_client.search.index.vocabulary import Vocabulary, WordChanges, language_of
 from okf_client.search.text.analysis import Analyzer
@@ -69,7 +71,9 @@ class _Build:
         self._store = store
         self._entries = np.zeros(len(self._documents), ENTRY)
         self._is_known = np.zeros(len(self._documents), bool)
-        self._declarations: dict[int, Declarations] = {}
+        self._phrases: list[Array] = []
+        self._names: list[Array] = []
+        self._synonyms: dict[int, list[Group]] = {}
         self._runs: list[Run] = []
         self._words = WordChanges()
         self._previous: Tables | None = None
@@ -94,9 +98,11 @@ class _Build:
         self._is_known[numbers[numbers >= 0]] = True
         self._entries[numbers[numbers >= 0]] = entries
         self._runs.append(Run.of(previous.merged.postings, numbers))
-        for number, declarations in previous.declarations().items():
+        self._phrases.append(previous.phrases.renumbered(numbers))
+        self._names.append(previous.names.renumbered(numbers))
+        for number, groups in previous.synonyms().items():
             if numbers[number] >= 0:
-                self._declarations[numbers.item(number)] = declarations
+                self._synonyms[numbers.item(number)] = groups
 
     def analyse_the_rest(self) -> None:
         waiting = (~self._is_known).nonzero()[0]
@@ -107,11 +113,15 @@ class _Build:
             self._entries[numbers] = _entries(batch, documents, self._store)
             for words in batch.words:
                 self._words.add(words)
-            analyzer = Analyzer()
-            for number, document in zip(numbers.tolist(), documents, strict=True):
-                phrases, groups = declared(document, analyzer), synonym_groups(document, analyzer)
-                if phrases or groups:
-                    self._declarations[number] = Declarations(phrases, tuple(groups))
+            self._add_frontmatter(dict(zip(numbers.tolist(), documents, strict=True)))
+
+    def _add_frontmatter(self, documents: dict[int, Document]) -> None:
+        analyzer = Analyzer()
+        self._phrases.append(rows_of({n: phrases_in(d, analyzer) for n, d in documents.items()}))
+        self._names.append(rows_of({n: name_phrases_in(d) for n, d in documents.items()}))
+        for number, document in documents.items():
+            if document.synonyms:
+                self._synonyms[number] = synonym_groups(document, analyzer)
 
     def write(self, sections: SectionWriter) -> None:
         lengths, runs, previous = self._entries["length"], self._runs, self._previous
@@ -123,8 +133,9 @@ class _Build:
         (previous.vocabulary if previous else Vocabulary()).write_with(self._words, sections)
         sections.add("entries", [self._entries.view(np.uint8).data])
         sections.add("identities", [msgspec.msgpack.encode(self._identities)])
-        in_order = dict(sorted(self._declarations.items()))
-        sections.add("declarations", [msgspec.msgpack.encode(in_order)])
+        for name, parts in (("phrases", self._phrases), ("names", self._names)):
+            sections.add(name, [joined_rows(parts, len(lengths)).view(np.uint8).data])
+        sections.add("synonyms", [msgspec.msgpack.encode(dict(sorted(self._synonyms.items())))])
         sections.finish()
 
 

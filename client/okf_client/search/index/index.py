@@ -30,7 +30,7 @@ class Index:
     ) -> None:
         build = saved.tables if saved else build_in_memory
         self._tables: Tables = build(sources, previous._tables if previous else None)
-        entries, declarations = self._tables.entries, self._tables.declarations()
+        entries = self._tables.entries
         self.documents = [*chain.from_iterable(sources.values())]
         self.sources = [*chain.from_iterable(repeat(name, len(d)) for name, d in sources.items())]
         self.pages = Pages(self._tables, self.documents)
@@ -38,11 +38,9 @@ class Index:
         self.title_weights = self._tables.merged.title_weights
         self.lookup = Lookup(self._tables.merged)
         self.sketches = Sketches(entries["sketch"], entries["tolerance"])
-        self.phrasebook = Phrasebook(
-            {number: own.declared for number, own in declarations.items() if own.declared},
-            len(entries),
-        )
-        self.synonyms = Synonyms(group for own in declarations.values() for group in own.synonyms)
+        self.phrasebook = Phrasebook(self._tables.phrases, self.documents)
+        self.names = self._tables.names
+        self.synonyms = Synonyms(chain.from_iterable(self._tables.synonyms().values()))
         self.vocabulary = self._tables.vocabulary
         self._is_korean = korean = entries["korean"].copy()
         masks: dict[Language, Array] = {"korean": korean, "english": ~korean}

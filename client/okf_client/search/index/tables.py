@@ -10,7 +10,7 @@ import numpy as np
 from okf_client.search.index.checked_file import Extent
 from okf_client.search.index.merging import Merged
 from okf_client.search.index.near_copies import SKETCH_BYTES
-from okf_client.search.index.phrases import Declared
+from okf_client.search.index.phrase_table import ROW, PhraseTable
 from okf_client.search.index.sections import read_sections
 from okf_client.search.index.synonyms import Group
 from okf_client.search.index.vocabulary import Vocabulary
@@ -31,13 +31,6 @@ ENTRY = np.dtype(
     ],
     align=True,
 )
-
-
-class Declarations(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """What a document's frontmatter says about how to find it."""
-
-    declared: Declared | None
-    synonyms: tuple[Group, ...]
 
 
 class Mapped(NamedTuple):
@@ -64,10 +57,12 @@ class Tables:
         self.extents = self.entries["record"]
         self.merged = Merged.read(sections)
         self.vocabulary = Vocabulary.read(sections)
+        self.phrases = PhraseTable(np.frombuffer(sections["phrases"], ROW))
+        self.names = PhraseTable(np.frombuffer(sections["names"], ROW))
 
-    def declarations(self) -> dict[int, Declarations]:
-        """By number, for the documents that have any."""
-        return msgspec.msgpack.decode(self._sections["declarations"], type=dict[int, Declarations])
+    def synonyms(self) -> dict[int, list[Group]]:
+        """By number, for the documents that declare any."""
+        return msgspec.msgpack.decode(self._sections["synonyms"], type=dict[int, list[Group]])
 
     def record(self, number: int) -> bytes | None:
         return self._read_record(Extent(*self.extents[number].tolist()))

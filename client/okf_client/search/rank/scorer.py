@@ -14,7 +14,8 @@ from okf_client.search.index import fields
 from okf_client.search.index.bm25 import WEIGHT_UNIT
 from okf_client.search.index.index import Index
 from okf_client.search.index.lookup import Matches
-from okf_client.search.index.phrases import stands_in, topic_terms
+from okf_client.search.index.names import names_quoted, stands_in
+from okf_client.search.index.phrases import topic_terms
 from okf_client.search.index.postings import (
     STRETCH_WORDS,
     STRETCHES,
@@ -76,8 +77,11 @@ class Scorer:
             scores.values, scores.legacy = self._points(scores.matches, query.main), True
         elif len(query.own) > 1 and len(scores.matches.rows):
             self._add_togetherness(scores.values, scores.matches)
-        if self._index.phrasebook.has_phrases:
+        if self._index.phrasebook:
             self._add_frontmatter(scores)
+        if self._index.names:
+            for number, name in names_quoted(query.text, self._index.names, self._index.documents):
+                _pin(scores, number, name.field, less=name.partial)
         if len(query.text) <= _MAX_NAME_CHARS:
             self._pin_exact(scores)
             if not legacy and " " not in query.text.strip():
@@ -147,8 +151,6 @@ class Scorer:
         worths, scores.blocked = phrasebook.judge(topic_terms(query.words))
         if worths is not None:
             values += worths * ((values > 0) if scores.legacy else values / fields.TITLE.points)
-        for number, name in phrasebook.named(query.text):
-            _pin(scores, number, name.field, less=name.partial)
 
     def _pin_exact(self, scores: Scores) -> None:
         """The documents that have the whole query as a title, heading, alias or the like."""

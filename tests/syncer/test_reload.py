@@ -1,10 +1,13 @@
 """Changes to SYNCER_CONFIG, while the syncer runs."""
 
+import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from okf_syncer.service import Service
+from okf_syncer.settings.variables import load_settings
 from okf_syncer.upstreams.repository import RepositoryUpstream
 from tests.support.files import page, write_files
 from tests.support.git_host import GitHost
@@ -243,3 +246,27 @@ def test_without_a_file_the_pin_is_a_variable_and_a_folder_has_none(gitlab, serv
     commit = gitlab.project.commit({"a.md": GOOD})
     assert serve(gitlab.variables()).status()["commits"][0]["pin"] == f"GITLAB_REF={commit}"
     assert serve(SYNCER_DIRECTORY=folder).status()["commits"][0]["pin"] is None
+
+
+@pytest.mark.parametrize("turns", range(5))
+def test_a_poller_stopped_just_as_it_is_woken_publishes_nothing_more(folder, tmp_path, turns):
+    """It shares its bundle with the poller that replaces it, and would undo a pin."""
+    variables = {
+        "SYNCER_DIRECTORY": str(folder),
+        "SYNCER_AGENT_TOKENS": "an-agent-token-of-some-length",
+        "SYNCER_STATE_DIR": str(tmp_path / "state"),
+    }
+
+    async def stop_it():
+        (poller,) = Service(load_settings(variables)).pollers.values()
+        task = asyncio.create_task(poller.run())
+        while not poller.last_success:
+            await asyncio.sleep(0.01)
+        await poller.tick()
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        task.cancel()
+        await asyncio.wait([task], timeout=5)
+        return task.cancelled(), poller.poll_counts.total()
+
+    assert asyncio.run(stop_it()) == (True, 1)

@@ -108,8 +108,10 @@ class Poller:
         while True:
             while (delay := self._schedule.due() - time.monotonic()) > 0:
                 self._asked.clear()
+                # Not `wait_for`, which in Python 3.11 can swallow a cancellation.
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._asked.wait(), delay)
+                    async with asyncio.timeout(delay):
+                        await self._asked.wait()
             poll, self._next_poll = self._next_poll, asyncio.Future()
             poll.set_result(await self._sync())
 

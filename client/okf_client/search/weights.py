@@ -81,10 +81,12 @@ class Weights(msgspec.Struct):
     """Among close rivals, the page whose matches stand together wins."""
     deprecated: float = 0.4
     """Low enough to lose to a current page on the same subject."""
-    language_doubt: float = 0.5
-    """The two languages' best pages score as this power of their chances to be on the subject."""
-    language_gap: float = 0.06
-    """A smaller power of the odds, which still tell them apart when both chances are near 1."""
+    language_coverage: float = 5
+    """Between a Korean and an English page, having more of the words counts most."""
+    language_gap: float = 7
+    """The less sure language's scores fall as a bell curve of this width in how far it trails."""
+    language_doubt: float = 3
+    """It trails this many times as far if its best page would not be a hit by itself."""
     dense_share: float = 0.5
     """Words and an embedding model each find pages that the other misses."""
     rerank_share: float = 0.55

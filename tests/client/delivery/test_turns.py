@@ -183,7 +183,7 @@ def test_responses_with_plain_input_and_stored_history(provider, knowledge):
     result = {"type": "function_call_output", "call_id": reply.output[0].call_id, "output": "ok"}
     reply = send([result], reply)
     provider.tool_rounds = 0
-    send("hello", send("and step 3?", reply))
+    send("hello", send("and then?", reply))
 
     assert [cited(call.body) for call in provider.calls] == [["rollback"], [], ["rollback"], []]
     assert ["uses Go" in json.dumps(call.body) for call in provider.calls] == [True] + [False] * 3

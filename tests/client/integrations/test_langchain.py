@@ -73,12 +73,12 @@ def test_no_checkpoint_holds_injected_text_in_its_messages(provider, knowledge, 
 def test_thinking_survives_with_a_checkpointer_and_is_dropped_without(provider, knowledge):
     provider.thinking = "Hm."
     saving = agent_for(provider, knowledge)
-    for question in (ROLLBACK, "and step 3?"):
+    for question in (ROLLBACK, "and then?"):
         saving.invoke({"messages": [question]}, thread())
     assert provider.calls[1].read == provider.calls[0].total
 
     stateless, messages = agent_for(provider, knowledge, checkpointer=None), []
-    for question in (ROLLBACK, "and step 3?"):
+    for question in (ROLLBACK, "and then?"):
         messages = stateless.invoke({"messages": [*messages, question]})["messages"]
     assert "thinking" not in json.dumps(provider.calls[-1].body["messages"])
     assert (cited(provider.calls[-1].body), provider.refusals) == (["rollback"], [])

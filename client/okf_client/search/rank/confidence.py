@@ -32,7 +32,10 @@ _KEYWORDS = fields.TAG.flag | sum(f.flag for f in fields.FIELDS if f.flag >= fie
 
 
 class Verdict(msgspec.Struct, frozen=True, order=True, gc=False):
-    """`merit` is the log odds with nothing held against a word that matched in another form."""
+    """`merit` is for comparing two languages' pages, in the unit of log odds.
+
+    It holds nothing against a translation, and counts the words that could not be translated.
+    """
 
     confidence: float
     merit: float
@@ -86,14 +89,15 @@ def confidence_in(verdicts: Verdicts) -> float:
 
 
 def _verdict(query: Query, words: Sequence[_Word], page: _BestPage, documents: int) -> Verdict:
-    signals = _signals(words, page, documents)
+    signals, coverage = _signals(words, page, documents)
     log_odds = sum(map(mul, astuple(signals), astuple(WEIGHTS.confidence)))
     confidence = 1 / (1 + math.exp(-log_odds))
     if signals.guessed >= signals.coverage > 0 and any(w.language != page.language for w in words):
         confidence = confidence if confidence >= WEIGHTS.least_for_translation else 0.0
     elif confidence < WEIGHTS.named and _shares_a_name(query, page.marks):
         confidence = WEIGHTS.named
-    return Verdict(confidence, log_odds - WEIGHTS.confidence.guessed * signals.guessed)
+    merit = log_odds - WEIGHTS.confidence.guessed * signals.guessed
+    return Verdict(confidence, merit + WEIGHTS.language_coverage * math.log(coverage + 0.05))
 
 
 def _best_page(number: int, language: Language, matches: Matches, index: Index) -> _BestPage:
@@ -138,9 +142,10 @@ def _words(query: Query, matches: Matches, documents: int) -> list[_Word]:
     return words
 
 
-def _signals(words: Sequence[_Word], page: _BestPage, documents: int) -> Signals:
+def _signals(words: Sequence[_Word], page: _BestPage, documents: int) -> tuple[Signals, float]:
+    """Also gives the coverage with the words in the other language counted in."""
     marks = page.marks
-    asked = covered = guessed = titled = special = everyday = unknown = topical = 0.0
+    asked = covered = guessed = titled = special = everyday = unknown = topical = foreign = 0.0
     for word in words:
         on_page = fields_held = 0
         for term in word.terms:
@@ -153,6 +158,7 @@ def _signals(words: Sequence[_Word], page: _BestPage, documents: int) -> Signals
                 fields_held, share = max(in_forms), 1
                 guessed += 1
         elif not share and word.language != page.language:
+            foreign += word.is_asked
             continue  # A word that cannot match is no evidence against the page.
         if share == 1:
             special += word.specialness
@@ -163,8 +169,8 @@ def _signals(words: Sequence[_Word], page: _BestPage, documents: int) -> Signals
             everyday += word.is_everyday
             unknown += word.unknown if share < 1 else 0
             topical += word.topical
-    asked = asked or 1
-    return Signals(
+    of_all, asked = covered / (asked + foreign or 1), asked or 1
+    signals = Signals(
         baseline=1,
         strength=math.log(page.score / math.log(2 * documents + 2) + 0.5),
         coverage=covered / asked,
@@ -178,6 +184,7 @@ def _signals(words: Sequence[_Word], page: _BestPage, documents: int) -> Signals
         length=math.log(page.length + 10),
         size=math.log(min(documents, _MOST_DOCUMENTS)),
     )
+    return signals, of_all
 
 
 def _shares_a_name(query: Query, marks: Mapping[int, int]) -> bool:

@@ -13,8 +13,8 @@ from okf_client.search.index.vocabulary import Language
 from okf_client.search.rank.confidence import Verdict
 from okf_client.search.weights import WEIGHTS
 
-# The surer language keeps the first place.
-_MOST_SHARE = 0.98
+# The surer language keeps the first place, and the other's pages stay matches.
+_LEAST_GAP, _MOST_GAP = 1, 14
 
 
 def level(
@@ -24,16 +24,12 @@ def level(
     if len(verdicts) < 2:
         return
     surer, other = sorted(verdicts, key=verdicts.__getitem__, reverse=True)
-    share = min(_standing(verdicts[other]) / _standing(verdicts[surer]), _MOST_SHARE)
+    gap = verdicts[surer].merit - verdicts[other].merit
+    gap = max(gap, _LEAST_GAP) * (1 if verdicts[other].confidence else WEIGHTS.language_doubt)
+    share = math.exp(-((min(gap, _MOST_GAP) / WEIGHTS.language_gap) ** 2))
     its_values = values * pages_in[other]
     values -= its_values
     best, its_best = values.item(values.argmax()), its_values.item(its_values.argmax())
     if best and its_best:
         its_values *= share * best / its_best
     values += its_values
-
-
-def _standing(verdict: Verdict) -> float:
-    odds = math.exp(verdict.merit)
-    chance = odds / (1 + odds)
-    return math.pow(chance, WEIGHTS.language_doubt) * math.pow(odds, WEIGHTS.language_gap)

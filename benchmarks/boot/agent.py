@@ -7,6 +7,7 @@ import statistics
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.synchronize import Barrier
 from pathlib import Path
 
@@ -35,9 +36,11 @@ def edits(project: Path) -> dict[str, float]:
         began = time.process_time()
         _take_the_edit(knowledge)
         spent.append(time.process_time() - began)
+    waits = [_seconds_until_searchable(knowledge, project) for _ in range(_EDITS)]
     saved = Path(os.environ["KNOWLEDGE_CACHE_DIR"]).glob("*/*")
     return figures | {
         "CPU seconds for one edit": statistics.median(spent),
+        "Seconds until searches see an edit": statistics.median(waits),
         "Peak MiB after the edits": in_use()["peak_mib"],
         "Saved index, MiB": sum(path.stat().st_size for path in saved) / 2**20,
     }
@@ -108,6 +111,19 @@ def _take_the_edit(knowledge: Knowledge) -> None:
     held = knowledge.status().revision
     knowledge.refresh()
     assert knowledge.status().revision != held, knowledge.status().last_error
+
+
+def _seconds_until_searchable(knowledge: Knowledge, project: Path) -> float:
+    """Wall time. The refresh goes on after that, to write and flush the last good copy."""
+    held = knowledge.status().revision
+    _publish_an_edit(knowledge, project)
+    with ThreadPoolExecutor(1) as pool:
+        began, taking = time.monotonic(), pool.submit(_take_the_edit, knowledge)
+        while knowledge.status().revision == held and not taking.done():
+            time.sleep(0.01)
+        seconds = time.monotonic() - began
+        taking.result()
+    return seconds
 
 
 def _proportional_mib(pid: int | None) -> float:

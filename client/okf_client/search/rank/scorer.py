@@ -41,6 +41,7 @@ _MAX_NAME_CHARS = 200
 _LITERAL_CANDIDATES = 100
 _QUOTES = "\"'`“”‘’"
 _SYMBOL = re.compile(r"[\W_]")
+_WORD = re.compile(r"[^\W_]+")
 
 
 class Scorer:
@@ -168,13 +169,17 @@ class Scorer:
         literal = typed.lower().strip().rstrip("?!.,。").strip(_QUOTES)
         if not _SYMBOL.search(literal):
             return
-        for number in np.argsort(-scores.values, kind="stable")[:_LITERAL_CANDIDATES].tolist():
-            if not scores.values[number]:
-                break
-            texts = _all_text(self._index.documents[number], self._index.pages[number].passages)
-            if stands_in(literal, "\n".join(texts).lower()):
-                scores.pinned.setdefault(number, 1)
-                scores.add_reasons(number, "exact")
+        # Unpacking a page is slow, and its file rules out most. Markup may stand between the words.
+        outline = re.compile(".{0,12}".join(_WORD.findall(literal)[:3]), re.DOTALL)
+        matched = scores.values.nonzero()[0]
+        best_first = matched.take(np.argsort(-scores.values.take(matched), kind="stable"))
+        for number in best_first[:_LITERAL_CANDIDATES].tolist():
+            document = self._index.documents[number]
+            if outline.search(f"{document.path}\n{document.text}".lower()):
+                texts = _all_text(document, self._index.pages[number].passages)
+                if stands_in(literal, "\n".join(texts).lower()):
+                    scores.pinned.setdefault(number, 1)
+                    scores.add_reasons(number, "exact")
 
 
 def _pin(scores: Scores, number: int, field: fields.Field, less: bool = False) -> None:

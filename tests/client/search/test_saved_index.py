@@ -183,6 +183,19 @@ def test_edits_leave_no_old_text_and_the_files_do_not_grow(tmp_path):
     assert len(on_disk(tmp_path)) < 3 * size
 
 
+def test_what_a_killed_build_wrote_is_removed_by_the_next_process(tmp_path, monkeypatch):
+    def killed(*_):
+        raise KeyboardInterrupt
+
+    searcher(SEA, tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", killed)
+        searcher(SEA | {"new": page("New", "secretword")}, tmp_path)
+    assert b"secretword" in on_disk(tmp_path)
+    searcher(SEA, tmp_path)
+    assert b"secretword" not in on_disk(tmp_path)
+
+
 def test_a_hit_outlives_the_files(tmp_path):
     (hit,) = Knowledge.from_searcher(searcher(SEA, tmp_path)).search("walrus")
     for path in tmp_path.glob("*/*"):

@@ -67,3 +67,18 @@ def test_a_page_in_the_other_language_gets_the_passage_that_answers():
     handbook = {"handbook": ("Handbook", "\n\n".join(paragraphs))}
     block = bundle(KOREAN, handbook).context("만료된 인증서 갱신")
     assert "renewed by the platform team" in block
+
+
+@pytest.mark.parametrize(
+    ("question", "hint", "hinted"),
+    [
+        ("운전 면허 갱신", "restore backup", "restore-backup"),
+        ("restore backup", "재직 증명", "증명"),
+        ("보험 account", "restore backup", "restore-backup"),
+    ],
+)
+def test_a_hint_in_either_language_adds_its_page_and_takes_none_away(question, hint, hinted):
+    knowledge = bundle(ENGLISH, KOREAN)
+    alone, both = (knowledge.search(question, limit=100, hints=own) for own in ([], [hint]))
+    assert {hit.id for hit in alone} | {hinted} <= {hit.id for hit in both}
+    assert f"project/{hinted}" in knowledge.context(question, hints=[hint])

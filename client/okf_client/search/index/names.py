@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, repeat
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from okf_client.search.index import fields
@@ -44,11 +45,14 @@ def names_quoted(
     query = _folded(query)
     rows, _ = table.held_by({*map(terms.exact_term, _TOKEN.findall(query))}, 1)
     found = zip(rows["document"].tolist(), rows["place"].tolist(), strict=True)
-    for number, place in sorted({*found}):
-        name = _name_at(documents[number], place)
-        # A dot after a symbol starts its member; after a file it continues the name.
-        if stands_in(name.text, query, partial=name.partial, dotted=name.field != fields.SYMBOL):
-            yield number, name
+    for number, own in groupby(sorted({*found}), key=itemgetter(0)):
+        declared = _declared_names(documents[number])
+        for entry, form in (divmod(place, _MOST_FORMS) for _, place in own):
+            name = [*_names(*declared[entry])][form]
+            # A dot after a symbol starts its member; after a file it continues the name.
+            dotted = name.field != fields.SYMBOL
+            if stands_in(name.text, query, partial=name.partial, dotted=dotted):
+                yield number, name
 
 
 def stands_in(name: str, text: str, *, partial: bool = False, dotted: bool = True) -> bool:
@@ -65,15 +69,8 @@ def stands_in(name: str, text: str, *, partial: bool = False, dotted: bool = Tru
     return False
 
 
-def _declared_names(document: Document) -> Iterator[tuple[fields.Field, str]]:
-    return chain.from_iterable(
-        zip(repeat(f), fields.FRONTMATTER[f](document)) for f in _NAME_FIELDS
-    )
-
-
-def _name_at(document: Document, place: int) -> Name:
-    entry, form = divmod(place, _MOST_FORMS)
-    return [*_names(*next(islice(_declared_names(document), entry, None)))][form]
+def _declared_names(document: Document) -> list[tuple[fields.Field, str]]:
+    return [(f, written) for f in _NAME_FIELDS for written in fields.FRONTMATTER[f](document)]
 
 
 def _names(field: fields.Field, written: str) -> Iterator[Name]:

@@ -41,7 +41,7 @@ _decode_links = msgspec.msgpack.Decoder(tuple[Link, ...]).decode
 
 
 class PageIndex:
-    """It depends on no other page, so it outlives an edit elsewhere, and a hit can hold it.
+    """It depends on no other page, so it outlives an edit elsewhere.
 
     `keys` are sorted, each a term above a passage's number. Passage 0 has the frontmatter's terms,
     and a heading also those of the headings above it. `features` has five rows and a column for

@@ -11,13 +11,12 @@ from okf_client.search.index.postings import Array
 ROW = np.dtype(
     [
         ("term", np.int64),
+        ("phrase", np.int64),
         ("document", np.int32),
         ("place", np.int32),
-        ("phrase", np.int32),
         ("size", np.int32),
         ("points", np.int32),
-    ],
-    align=True,
+    ]
 )
 _NO_ROWS = np.zeros(0, ROW)
 
@@ -33,7 +32,7 @@ class Phrase(NamedTuple):
 def rows_of(phrases: Mapping[int, Iterable[Phrase]]) -> Array:
     """`phrases` go by their document's number."""
     rows = [
-        (term, number, place, 0, len(terms), points)
+        (term, 0, number, place, len(terms), points)
         for number, own in phrases.items()
         for place, terms, points in own
         for term in terms
@@ -78,7 +77,6 @@ class PhraseTable:
         if not parts:
             return _NO_ROWS, _NO_ROWS
         rows = np.frombuffer(b"".join(parts), ROW)
-        phrases = rows["phrase"].astype(np.intp)
-        shared = np.bincount(phrases).take(phrases)
+        shared = np.bincount(rows["phrase"]).take(rows["phrase"])
         close = (shared >= least_share * rows["size"]).nonzero()[0]
         return rows.take(close), shared.take(close)

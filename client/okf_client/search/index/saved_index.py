@@ -58,8 +58,9 @@ class SavedIndex:
         with self._folder.locked(_patience(sum(map(len, sources.values())), chars)):
             saved = self._load(check_pages=is_starting)
             if saved and msgspec.msgpack.encode(identities(sources)) == saved.identities:
+                # A revision can change and leave the documents as they were.
                 with contextlib.suppress(OSError), self._folder.updating():
-                    pass  # A revision can change and leave the documents as they were.
+                    self._remove_leftovers(saved)
                 return saved
             try:
                 with self._folder.updating():
@@ -83,18 +84,26 @@ class SavedIndex:
             _log.info("index.ignored", path=str(self._folder.path), cause=str(error))
             return None
 
+    def _remove_leftovers(self, saved: Tables | None) -> int:
+        """Remove what a killed build wrote, and return the size of `pages`."""
+        self._folder.remove_all_but(["tables", "pages"] if saved else [])
+        if not saved:
+            return 0
+        offsets, sizes, _ = saved.extents.T
+        os.truncate(self._folder.path / "pages", end := int((offsets + sizes).max(initial=0)))
+        return end
+
     def _build(self, sources: BySource, saved: Tables | None, previous: Tables | None) -> Tables:
         folder = self._folder.path
-        self._folder.remove_all_but(["tables", "pages"] if saved else [])
+        end = self._remove_leftovers(saved)
         held = saved.extents if saved else np.zeros((0, len(Extent._fields)), np.int64)
         offsets, sizes, _ = held.T
-        end = int((offsets + sizes).max(initial=0))
         # Once half of the file is erased records, the rest move to a new one.
         appending = 2 * sizes.sum() > end
         pages_path, tables_path = folder / "pages", folder / "tables.new"
         pages_path = pages_path if appending else pages_path.with_suffix(".new")
         with pages_path.open("r+b") if appending else _create(pages_path) as pages:
-            pages.truncate(pages.seek(end if appending else 0))
+            pages.seek(0, os.SEEK_END)
             with _create(tables_path) as stream:
                 writer, store = SealingWriter(stream, BUILD_ID), partial(_append, pages)
                 base = saved or (previous and previous.if_intact())

@@ -53,8 +53,11 @@ class Ranker:
         self._messages = MessageReader(self._read, self._scorer)
 
     def weigh(self, question: Question, config: KnowledgeConfig) -> Evidence:
-        query = self._read(question.text, question.hints, legacy=config.legacy)
-        scores = self._scorer.score(query, legacy=config.legacy, min_score=config.min_score)
+        legacy = config.legacy
+        query = self._read(question.text, question.hints if legacy else (), legacy=legacy)
+        scores = self._scorer.score(query, legacy=legacy, min_score=config.min_score)
+        if question.hints and not legacy:
+            self._scorer.add_hints(scores, self._read(question.text, question.hints))
         confidence = 1.0 if scores.pinned else confidence_in(scores.verdicts)
         evidence = Evidence(scores, confidence, _terms(scores))
         for hint in question.hints[:MAX_HINTS]:
@@ -97,7 +100,12 @@ class Ranker:
         """A hint that is sure of a page vouches for it, whatever the message says."""
         alone = self._scorer.score_and_judge(self._read(hint))
         if (confidence := confidence_in(alone.verdicts)) >= WEIGHTS.sure:
-            own.scores.add_reasons(int(alone.values.argmax()), "hint")
+            number, scores = int(alone.values.argmax()), own.scores
+            scores.add_reasons(number, "hint")
+            if scores.values[number] and not scores.legacy:
+                # Its words alone may be on another language's scale.
+                least = WEIGHTS.hint * scores.values.max()
+                scores.values[number] = max(scores.values[number], least)
         return replace(own, confidence=max(own.confidence, WEIGHTS.hint * confidence))
 
 

@@ -2,7 +2,7 @@
 
 All documents get BM25F over words, pairs and character fragments. Those that contend for the lead
 are then compared by how close together their matches stand.
-Frontmatter that is matched as a whole comes last.
+Frontmatter that is matched as a whole comes next, and last the two languages are put on one scale.
 """
 
 import re
@@ -103,6 +103,17 @@ class Scorer:
         if scores.pinned:
             scores.pinned = {n: points for n, points in scores.pinned.items() if values[n]}
         return scores
+
+    def add_hints(self, scores: Scores, hinted: Query) -> None:
+        """`hinted` is the query with the hints' terms too.
+
+        They come after the verdicts, so that a hint's page is never judged in the message's place.
+        """
+        both = self.score_words(hinted)
+        added = np.maximum(both.values - self.score_words(scores.query).values, 0)
+        added[[*scores.blocked]] = 0
+        scores.values += added
+        scores.query, scores.matches = hinted, both.matches
 
     def _judge(self, scores: Scores) -> None:
         scores.verdicts = judge(scores.query, scores.matches, scores.values, self._index)

@@ -36,7 +36,7 @@ class Scores(msgspec.Struct, eq=False, gc=False):
     meaning: Callable[[int], Array] | None = None
 
     def add_reasons(self, number: int, *reasons: str) -> None:
-        self.noted[number] = self.noted.get(number, ()) + reasons
+        self.noted[number] = (*dict.fromkeys(self.noted.get(number, ()) + reasons),)
 
     def reasons(self, numbers: Sequence[int]) -> list[tuple[str, ...]]:
         """For each document, the fields that hold a word of the query, then what else it has."""

@@ -173,22 +173,24 @@ class Searcher:
         if evidence.confidence < least or not (placed := self.ranker.ordering.place(scores, limit)):
             return []
         scale = evidence.confidence / placed[0][1]
-        placed = [item for item in placed if item[1] * scale >= least] or placed[:1]
-        numbers = [number for number, _ in placed]
+        if placed[-1][1] * scale < least:
+            placed = [item for item in placed if item[1] * scale >= least] or placed[:1]
+        sources, documents, pages = index.sources, index.documents, index.pages.while_held
+        each_reasons = scores.reasons([number for number, _ in placed])
         return [
             Hit(
-                index.sources[number],
-                index.documents[number],
+                sources[number],
+                documents[number],
                 score,
                 min(score * scale, 1.0),
                 reasons,
-                index.pages.while_held,
+                pages,
                 number,
                 evidence.terms,
                 scores.meaning(number) if scores.meaning else None,
-                self.sources[index.sources[number]].page_urls,
+                self.sources[sources[number]].page_urls,
             )
-            for (number, score), reasons in zip(placed, scores.reasons(numbers), strict=True)
+            for (number, score), reasons in zip(placed, each_reasons, strict=True)
         ]
 
 

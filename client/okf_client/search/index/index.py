@@ -38,8 +38,8 @@ class Index:
         self.title_weights = self._tables.merged.title_weights
         self.lookup = Lookup(self._tables.merged)
         self.sketches = Sketches(entries["sketch"], entries["tolerance"])
-        self.phrasebook = Phrasebook(self._tables.phrases, self.documents)
-        self.names = self._tables.names
+        phrases, self.names = self._tables.phrases, self._tables.names or None
+        self.phrasebook = Phrasebook(phrases, self.documents) if phrases else None
         self.synonyms = Synonyms(chain.from_iterable(self._tables.synonyms().values()))
         self.vocabulary = self._tables.vocabulary
         self._is_korean = korean = entries["korean"].copy()

@@ -1,7 +1,7 @@
 """Tells near-identical documents apart from the rest, by a few bytes for each."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,18 +26,25 @@ class Sketches(NamedTuple):
     bits: Array
     tolerances: Array
 
-    def originals(self, numbers: Iterable[int]) -> Iterator[tuple[int, int]]:
-        """Each document with the first original before it that it copies, or else with itself."""
+    def originals(self, numbers: Iterable[int], most: int) -> dict[int, int]:
+        """For each document, the first original before it that it copies, or else itself.
+
+        It stops once `most` of them are originals.
+        """
+        found: dict[int, int] = {}
         seen: list[tuple[int, int, float]] = []
         for number in numbers:
             bits, allowed = int.from_bytes(self.bits.item(number)), self.tolerances.item(number)
             for other, its_bits, its_allowed in seen:
-                if its_allowed > (bits ^ its_bits).bit_count() < allowed:
-                    yield number, other
+                if (bits ^ its_bits).bit_count() < min(allowed, its_allowed):
+                    found[number] = other
                     break
             else:
+                found[number] = number
                 seen.append((number, bits, allowed))
-                yield number, number
+                if len(seen) == most:
+                    break
+        return found
 
 
 def sketch_bits(postings: Postings, documents: int) -> tuple[Array, Array]:

@@ -58,9 +58,6 @@ class Phrasebook:
         self._phrases = phrases
         self._documents = documents
 
-    def __bool__(self) -> bool:
-        return bool(self._phrases)
-
     def judge(self, asked: Collection[int]) -> tuple[Array | None, dict[int, str]]:
         """What each document's closest phrase is worth, in the legacy mode's points, and the
         documents that a negative query pushes out, each with that query.

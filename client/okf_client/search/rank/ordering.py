@@ -64,7 +64,7 @@ class Ordering:
         originals = self._originals(self._ranked(scores, len(scores.values)), scores)
         if number in dict(originals) or not scores.values[number]:
             return None
-        original = dict(self._sketches.originals([*dict(originals), number]))[number]
+        original = self._sketches.originals([*dict(originals), number], len(originals) + 1)[number]
         return scores.other_versions.get(number, None if original == number else original)
 
     def _ranked(self, scores: Scores, count: int) -> Ranked:
@@ -140,14 +140,11 @@ class Ordering:
 
     def _originals(self, ranked: Ranked, scores: Scores) -> Ranked:
         """The first few that are not copies of one another."""
-        values = dict(ranked[:1] + [i for i in ranked[1:] if i[0] not in scores.other_versions])
-        originals: Ranked = []
-        for number, original in self._sketches.originals(values):
-            if number == original:
-                originals.append((number, values[number]))
-                if len(originals) == _DISTINCT_PLACES:
-                    break
-        return originals
+        if scores.other_versions:
+            ranked = ranked[:1] + [i for i in ranked[1:] if i[0] not in scores.other_versions]
+        values = dict(ranked)
+        found = self._sketches.originals(values, _DISTINCT_PLACES)
+        return [(number, values[number]) for number, one in found.items() if number == one]
 
     def _fill(self, ranked: Ranked, scores: Scores, limit: int) -> None:
         score = min(map(_value, ranked)) * _LINK_SHARE

@@ -15,7 +15,7 @@ from okf_client.search.index.bm25 import WEIGHT_UNIT
 from okf_client.search.index.index import Index
 from okf_client.search.index.lookup import Matches
 from okf_client.search.index.names import names_quoted, stands_in
-from okf_client.search.index.phrases import topic_terms
+from okf_client.search.index.phrases import Phrasebook, topic_terms
 from okf_client.search.index.postings import (
     STRETCH_WORDS,
     STRETCHES,
@@ -79,7 +79,7 @@ class Scorer:
         elif len(query.own) > 1 and len(scores.matches.rows):
             self._add_togetherness(scores.values, scores.matches)
         if self._index.phrasebook:
-            self._add_frontmatter(scores)
+            _add_frontmatter(scores, self._index.phrasebook)
         if self._index.names:
             for number, name in names_quoted(query.text, self._index.names, self._index.documents):
                 _pin(scores, number, name.field, less=name.partial)
@@ -158,12 +158,6 @@ class Scorer:
         gains = together / np.add.reduce(owned, 1) * self._togetherness.take(leaders)
         values[leaders] *= gains + (1 - min(gains.tolist()))
 
-    def _add_frontmatter(self, scores: Scores) -> None:
-        query, values, phrasebook = scores.query, scores.values, self._index.phrasebook
-        worths, scores.blocked = phrasebook.judge(topic_terms(query.words))
-        if worths is not None:
-            values += worths * ((values > 0) if scores.legacy else values / fields.TITLE.points)
-
     def _pin_exact(self, scores: Scores) -> None:
         """The documents that have the whole query as a title, heading, alias or the like."""
         query = scores.query
@@ -191,6 +185,13 @@ class Scorer:
                 if stands_in(literal, "\n".join(texts).lower()):
                     scores.pinned.setdefault(number, 1)
                     scores.add_reasons(number, "exact")
+
+
+def _add_frontmatter(scores: Scores, phrasebook: Phrasebook) -> None:
+    values = scores.values
+    worths, scores.blocked = phrasebook.judge(topic_terms(scores.query.words))
+    if worths is not None:
+        values += worths * ((values > 0) if scores.legacy else values / fields.TITLE.points)
 
 
 def _pin(scores: Scores, number: int, field: fields.Field, less: bool = False) -> None:

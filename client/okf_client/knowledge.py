@@ -22,7 +22,8 @@ from okf_client.search.hit import Hit
 from okf_client.search.rank.ranker import Question
 from okf_client.search.reading import Page
 from okf_client.search.retrieval import Retrieval
-from okf_client.search.searcher import Searcher, Selection, SourceContent
+from okf_client.search.searcher import Searcher, SourceContent
+from okf_client.search.selection_log import log_selection
 from okf_client.sync.current_searcher import CurrentSearcher
 from okf_client.sync.lifecycle import Lifecycle
 from okf_client.sync.refresher import Refresher
@@ -250,7 +251,7 @@ class Knowledge(Lifecycle):
         fitted = selection.fitted
         # A server's searches would flood its log, and tell what its callers are looking for.
         if not self._fixed:
-            _log_selection(selection, searcher)
+            log_selection(selection, searcher)
         return Retrieval(
             query=question.text,
             hits=tuple(selection.offered[place] for place in sorted(fitted.chosen)),
@@ -330,25 +331,3 @@ def _texts(given: Iterable[str]) -> Sequence[str]:
 def _skipped(reason: str, question: Question) -> Retrieval:
     _log.info("knowledge.skipped", reason=reason)
     return Retrieval(query=question.text)
-
-
-def _log_selection(selection: Selection, searcher: Searcher) -> None:
-    excerpts, chars = selection.fitted.excerpts, len(selection.fitted.text)
-    if not excerpts:
-        _log.info("knowledge.skipped", reason="no_match")
-        return
-    documents = (selection.offered[place].document for place in selection.fitted.chosen)
-    raw_chars = sum(len(document.text) - document.body_start for document in documents)
-    revisions = {excerpt.source: searcher.sources[excerpt.source].revision for excerpt in excerpts}
-    _log.info(
-        "knowledge.injected",
-        sources=sorted(revisions),
-        hit_ids=[excerpt.id for excerpt in excerpts],
-        raw_chars=raw_chars,
-        prompt_chars=chars,
-        saved_chars=max(raw_chars - chars, 0),
-        revision=revisions[excerpts[0].source],
-        revisions=revisions,
-        confidence=round(excerpts[0].confidence, 2),
-        profile=selection.ranking.profile,
-    )

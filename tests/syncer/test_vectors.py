@@ -9,21 +9,16 @@ import numpy as np
 import pytest
 
 from okf_client import Knowledge, KnowledgeConfig, RetrievalConfig, SnapshotConfig
-from okf_client.search.dense import breaker, vector_fetch
+from okf_client.search.dense import vector_fetch
 from okf_schemas.errors import SettingError
 from okf_syncer.settings import load_settings
 from tests.support.fake_model_server import FakeModelServer
 from tests.support.files import page, write_files
+from tests.support.quick_probes import quick_probes  # noqa: F401
 from tests.support.waiting import eventually
 
 ROLLBACK = "Rollback\nRun the previous release."
 ROLLBACK_HASH = hashlib.sha256(ROLLBACK.encode()).hexdigest()
-
-
-@pytest.fixture(autouse=True)
-def quick_probes(monkeypatch):
-    monkeypatch.setattr(breaker, "FIRST_PROBE_SECONDS", 0.02)
-    monkeypatch.setattr(breaker, "LONGEST_PROBE_SECONDS", 0.1)
 
 
 @pytest.fixture

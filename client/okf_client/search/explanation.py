@@ -16,7 +16,7 @@ from okf_client.search.index.index import Index
 from okf_client.search.rank.query import MAX_WORDS, Form, Query, readings_of
 from okf_client.search.rank.ranker import Question
 from okf_client.search.searcher import Searcher, Selection
-from okf_client.search.text.analysis import Analyzer
+from okf_client.search.text.analysis import own_analyzer
 from okf_schemas.okf.document import Document
 from okf_schemas.okf.paths import document_id
 from okf_schemas.okf.skipped import Skipped, tally, why_skipped
@@ -141,10 +141,7 @@ def explain(
     if len(in_block) == config.max_hits:
         message = f"The block holds {config.max_hits}, and {id_} is outranked by "
         return result(verdict="outranked", message=message + _compare(rivals, hit))
-    if (
-        any(other.document is index.documents[number] for other in selection.offered)
-        and selection.fitted.full
-    ):
+    if any(other.number == number for other in selection.offered) and selection.fitted.full:
         return result(
             verdict="out_of_budget",
             message=f"{id_} is out of budget: better passages fill the "
@@ -164,7 +161,7 @@ def _words(
     missing: list[str] = []
     typed_words = _TYPED_WORD.findall(query.text) if query.own else []
     for typed in [*dict.fromkeys(typed_words)][:MAX_WORDS]:
-        if terms := Query.of([(readings_of(Analyzer().words_in(typed)), 1)]).main:
+        if terms := Query.of([(readings_of(own_analyzer().words_in(typed)), 1)]).main:
             in_other_form = any(form.typed_terms & terms.keys() for form in forms)
             (shared if in_other_form or _has_any(index, number, terms) else missing).append(typed)
     return tuple(shared), tuple(missing)
@@ -183,7 +180,7 @@ def _described(form: Form, index: Index, number: int) -> str:
 
 def _left_out(hit: Hit, selection: Selection, config: KnowledgeConfig) -> tuple[LeftOut, ...]:
     chosen = selection.fitted.chosen[
-        [other.document for other in selection.offered].index(hit.document)
+        [other.number for other in selection.offered].index(hit.number)
     ]
     if not config.include_content:
         cause = "`include_content` is off"

@@ -173,8 +173,7 @@ class Searcher:
         if evidence.confidence < least or not (placed := self.ranker.ordering.place(scores, limit)):
             return []
         scale = evidence.confidence / placed[0][1]
-        if placed[-1][1] * scale < least:
-            placed = [item for item in placed if item[1] * scale >= least] or placed[:1]
+        placed = [item for item in placed if item[1] * scale >= least] or placed[:1]
         sources, documents, pages = index.sources, index.documents, index.pages.while_held
         each_reasons = scores.reasons([number for number, _ in placed])
         return [

@@ -30,7 +30,7 @@ class DiskCopy:
     """Each credential has its own files, so one that is refused loses no copy but its own."""
 
     def __init__(self, config: SnapshotConfig, endpoint: Endpoint) -> None:
-        directory = Path(config.cache_dir or default_directory("client")).absolute()
+        directory = cache_directory(config)
         subject = [endpoint.url, endpoint.bundle]
         settings = [*subject, config.prefetch_schemas]
         self._name = f"snapshot-{_owner(config, subject)}"
@@ -71,6 +71,10 @@ class DiskCopy:
                 make_private(self._refusal.parent)
                 self._refusal.touch(0o600)
                 os.utime(self._refusal, (since, since))
+
+
+def cache_directory(config: SnapshotConfig) -> Path:
+    return Path(config.cache_dir or default_directory("client")).absolute()
 
 
 def _owner(config: SnapshotConfig, subject: list[str]) -> str:

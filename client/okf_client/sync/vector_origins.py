@@ -1,14 +1,12 @@
 """Where each source's vectors are saved, and which syncer may have them already."""
 
 import hashlib
-from pathlib import Path
 
 from okf_client.config.snapshot import SnapshotConfig
 from okf_client.search.dense.embedder import VectorOrigin
-from okf_client.sync.disk_copy import DiskCopy
+from okf_client.sync.disk_copy import DiskCopy, cache_directory
 from okf_client.sync.sources import Source
 from okf_client.sync.syncer_api import Endpoint
-from okf_schemas.runtime.store import default_directory
 
 
 def vector_origin(source: Source, config: SnapshotConfig) -> VectorOrigin:
@@ -21,6 +19,6 @@ def vector_origin(source: Source, config: SnapshotConfig) -> VectorOrigin:
         return VectorOrigin(stem, endpoint.vectors)
     if not (saves and source.folders):
         return VectorOrigin()
-    directory = Path(config.cache_dir or default_directory("client")).absolute()
+    directory = cache_directory(config)
     folders = ascii([str(folder) for folder in source.folders]).encode()
     return VectorOrigin(directory / f"folder-{hashlib.sha256(folders).hexdigest()[:32]}")

@@ -4,10 +4,15 @@ import contextlib
 import os
 import re
 import stat
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 ABANDONED_AFTER_SECONDS = 3600
 OUR_FILE = re.compile(r"-[0-9a-f]{32}\.(?:json|derived)|\.refused$|\.vectors$")
+
+_WRITE_BYTES = 1 << 18
 
 
 def remove(path: Path, *, or_empty: bool = True) -> None:
@@ -18,6 +23,18 @@ def remove(path: Path, *, or_empty: bool = True) -> None:
         if or_empty:
             with contextlib.suppress(OSError):
                 os.truncate(path, 0)
+
+
+@contextlib.contextmanager
+def replacing(path: Path, *, suffix: str = "") -> Iterator[BinaryIO]:
+    """Write a private, hidden file beside `path`, which takes its place if nothing is raised."""
+    descriptor, temporary = tempfile.mkstemp(suffix, f".{path.name}.", path.parent)
+    try:
+        with os.fdopen(descriptor, "wb", _WRITE_BYTES) as stream:
+            yield stream
+        Path(temporary).replace(path)
+    finally:
+        Path(temporary).unlink(missing_ok=True)
 
 
 def make_private(directory: Path) -> None:

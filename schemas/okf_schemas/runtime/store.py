@@ -4,7 +4,6 @@ import contextlib
 import glob
 import hashlib
 import os
-import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -22,12 +21,12 @@ from okf_schemas.runtime.private_files import (
     OUR_FILE,
     make_private,
     remove,
+    replacing,
 )
 from okf_schemas.wire.snapshot import Snapshot, encode_file
 
 STORE_FORMAT = 1
 _LABEL_BYTES = 1024
-_WRITE_BYTES = 1 << 18
 _TURN_SECONDS = 3
 
 
@@ -184,15 +183,10 @@ class LastGoodStore(Generic[T]):
 
     def _write(self, pieces: Iterable[bytes]) -> None:
         directory, prefix = self.path.parent, f".{self.path.name}."
-        descriptor, temporary = tempfile.mkstemp(dir=directory, prefix=prefix)
-        try:
-            with os.fdopen(descriptor, "wb", _WRITE_BYTES) as stream:
-                stream.writelines(pieces)
-                stream.flush()
-                os.fsync(descriptor)
-            Path(temporary).replace(self.path)
-        finally:
-            Path(temporary).unlink(missing_ok=True)
+        with replacing(self.path) as stream:
+            stream.writelines(pieces)
+            stream.flush()
+            os.fsync(stream.fileno())
         # A process killed while saving leaves its temporary file behind.
         for leftover in (file for file in directory.iterdir() if file.name.startswith(prefix)):
             with contextlib.suppress(OSError):

@@ -15,7 +15,7 @@ from okf_client.search.hit import Hit
 from okf_client.search.index.index import Index
 from okf_client.search.rank.query import MAX_HINTS
 from okf_client.search.rank.ranker import Evidence, Question
-from okf_client.search.text.analysis import Analyzer
+from okf_client.search.text.analysis import own_analyzer
 from okf_client.search.text.cues import is_small_talk
 from okf_schemas.okf.unicode import normalized
 from okf_schemas.runtime.logs import EventLogger, describe_fault
@@ -125,7 +125,9 @@ class Models:
 def _model_query(text: str) -> str:
     """What a model is asked: nothing for small talk, which always has some nearest neighbour."""
     text = abridged(text.strip(), _MAX_QUERY_BYTES)
-    return "" if is_small_talk(text) or not Analyzer().words_in(text) else normalized("NFC", text)
+    return (
+        "" if is_small_talk(text) or not own_analyzer().words_in(text) else normalized("NFC", text)
+    )
 
 
 def _profile(*, dense: bool, rerank: bool) -> str:

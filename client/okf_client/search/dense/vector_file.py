@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import os
-import tempfile
 import time
 import zlib
 from collections.abc import Sequence
@@ -14,7 +13,12 @@ import msgspec
 from okf_client.config.retrieval import EmbeddingConfig
 from okf_client.search.dense.vector_store import VectorStore
 from okf_schemas.runtime.logs import EventLogger
-from okf_schemas.runtime.private_files import ABANDONED_AFTER_SECONDS, make_private, remove
+from okf_schemas.runtime.private_files import (
+    ABANDONED_AFTER_SECONDS,
+    make_private,
+    remove,
+    replacing,
+)
 
 _SUFFIX = ".vectors"
 _FORMAT = b"okf-vectors-1\n"
@@ -84,15 +88,9 @@ class VectorFile:
         return set(saved.vectors)
 
     def _write(self, content: bytes) -> None:
-        folder = self._path.parent
-        make_private(folder)
-        descriptor, temporary = tempfile.mkstemp(_SUFFIX, f".{self._path.name}.", folder)
-        try:
-            with os.fdopen(descriptor, "wb") as stream:
-                stream.writelines([_header(content), content])
-            Path(temporary).replace(self._path)
-        finally:
-            Path(temporary).unlink(missing_ok=True)
+        make_private(self._path.parent)
+        with replacing(self._path, suffix=_SUFFIX) as stream:
+            stream.writelines([_header(content), content])
 
 
 def _header(content: bytes | memoryview) -> bytes:

@@ -24,7 +24,6 @@ from okf_client.search.index.synonyms import Group, synonym_groups
 from okf_client.search.index.tables import ENTRY, BySource, Tables, identities
 from okf_client.search.index.versions import is_versioned
 from okf_client.search.index.vocabulary import Vocabulary, WordChanges, language_of
-from okf_client.search.text.analysis import Analyzer
 from okf_schemas.okf.document import Document
 
 Store: TypeAlias = Callable[[bytes], Extent]
@@ -95,8 +94,8 @@ class _Build:
             entries["record"] = [self._store(_record(previous, number)) for number in kept]
 
         self._previous, self._words = previous, words
-        self._is_known[numbers[numbers >= 0]] = True
-        self._entries[numbers[numbers >= 0]] = entries
+        staying = numbers[numbers >= 0]
+        self._is_known[staying], self._entries[staying] = True, entries
         self._runs.append(Run.of(previous.merged.postings, numbers))
         self._phrases.append(previous.phrases.renumbered(numbers))
         self._names.append(previous.names.renumbered(numbers))
@@ -116,12 +115,11 @@ class _Build:
             self._add_frontmatter(dict(zip(numbers.tolist(), documents, strict=True)))
 
     def _add_frontmatter(self, documents: dict[int, Document]) -> None:
-        analyzer = Analyzer()
-        self._phrases.append(rows_of({n: phrases_in(d, analyzer) for n, d in documents.items()}))
+        self._phrases.append(rows_of({n: phrases_in(d) for n, d in documents.items()}))
         self._names.append(rows_of({n: name_phrases_in(d) for n, d in documents.items()}))
         for number, document in documents.items():
             if document.synonyms:
-                self._synonyms[number] = synonym_groups(document, analyzer)
+                self._synonyms[number] = synonym_groups(document)
 
     def write(self, sections: SectionWriter) -> None:
         lengths, runs, previous = self._entries["length"], self._runs, self._previous

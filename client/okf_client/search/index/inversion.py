@@ -21,7 +21,7 @@ from okf_client.search.index.postings import (
 )
 from okf_client.search.index.vocabulary import PageWords
 from okf_client.search.text import terms
-from okf_client.search.text.analysis import Analyzer, chunks, exact_form
+from okf_client.search.text.analysis import chunks, exact_form, own_analyzer
 from okf_client.search.text.glossary import taught_in
 from okf_client.search.text.words import Role
 from okf_schemas.okf.document import Document
@@ -91,7 +91,6 @@ class _Vocabulary:
         self.ends_of_stem = array("q")
         self.stems: list[str] = []
         self._stem_numbers: dict[str, int] = {}
-        self._analyzer = Analyzer()
 
     def is_spelled(self, stems: Array) -> Array:
         """A spelled word's two ends are the same term."""
@@ -101,7 +100,7 @@ class _Vocabulary:
     def analyse_new_chunks(self) -> None:
         words, word_ends = self.words_of_chunk.items, self.words_of_chunk.ends
         found, found_ends = self.terms_of_stem.items, self.terms_of_stem.ends
-        numbers, analyse, terms_of = self._stem_numbers, self._analyzer.words, terms.terms_of
+        numbers, analyse, terms_of = self._stem_numbers, own_analyzer().words, terms.terms_of
         new = [*islice(reversed(self.chunk_numbers), len(self.chunk_numbers) + 1 - len(word_ends))]
         for chunk in reversed(new):
             for stem, role in analyse(chunk):

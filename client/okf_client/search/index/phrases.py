@@ -9,7 +9,7 @@ from okf_client.search.index import fields
 from okf_client.search.index.phrase_table import Phrase, PhraseTable
 from okf_client.search.index.postings import Array
 from okf_client.search.text import terms
-from okf_client.search.text.analysis import Analyzer
+from okf_client.search.text.analysis import own_analyzer
 from okf_client.search.text.english import DIRECTIONS, English
 from okf_client.search.text.words import Role, Word
 from okf_schemas.okf.document import Document
@@ -31,14 +31,14 @@ class Closeness(NamedTuple):
     terms: int
 
 
-def phrases_in(document: Document, analyzer: Analyzer) -> list[Phrase]:
+def phrases_in(document: Document) -> list[Phrase]:
     """The negative queries come first, so that their places are those in the document."""
     texts = [(text, _NEGATIVE) for text in document.negative_queries]
     # A title is here only to be compared with negatives.
     texts += [(document.title, 0)] * bool(texts)
     texts += [(t, f.points) for f in _WHOLE_FIELDS for t in fields.FRONTMATTER[f](document)]
     return [
-        Phrase(place, topic_terms(analyzer.words_in(text)), points)
+        Phrase(place, topic_terms(own_analyzer().words_in(text)), points)
         for place, (text, points) in enumerate(texts)
     ]
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from okf_client.search.index.phrases import topic_terms
-from okf_client.search.text.analysis import Analyzer
+from okf_client.search.text.analysis import own_analyzer
 from okf_client.search.text.words import Word
 from okf_schemas.okf.document import Document
 
@@ -27,10 +27,10 @@ class Member(NamedTuple):
 Group: TypeAlias = tuple[Member, ...]
 
 
-def synonym_groups(document: Document, analyzer: Analyzer) -> list[Group]:
+def synonym_groups(document: Document) -> list[Group]:
     def members(group: tuple[str, ...]) -> Iterator[Member]:
         for text in group[:_MAX_MEMBERS]:
-            if words := analyzer.words_in(_VERBAL_NOUN.sub("", text[:_MAX_MEMBER_CHARS])):
+            if words := own_analyzer().words_in(_VERBAL_NOUN.sub("", text[:_MAX_MEMBER_CHARS])):
                 yield Member(text, tuple(words), frozenset(topic_terms(words)))
 
     return [tuple(members(group)) for group in document.synonyms]

@@ -56,9 +56,8 @@ def choices_for(word: Word, typed: str, index: Index) -> list[Choice] | None:
         stem = typed[: len(stem) + 1]
     if _has_other_language(index, language):
         at_home = known and language in index.pages_in
-        weight = WEIGHTS.translation_of_known if at_home else WEIGHTS.translation
         for options in _translations(stem, typed if role != Role.LIGHT else "", index, at_home):
-            choices.append(Choice("translation", options, weight))
+            choices.append(_translation(options, at_home))
     if known or role == Role.LIGHT:
         return choices
     if language == "korean" and index.lookup.fewest_holders(terms_of(stem)[0]):
@@ -79,8 +78,13 @@ def choices_for_phrase(phrase: str, index: Index) -> Choice | None:
     if not (is_listed and _has_other_language(index, language)):
         return None
     at_home = phrase in index.vocabulary.stems and language in index.pages_in
+    return _translation(_listed(phrase, index, translated=True), at_home)
+
+
+def _translation(candidates: Candidates, at_home: bool) -> Choice:
+    """A word is `at_home` if the bundle has it, and has pages in its language."""
     weight = WEIGHTS.translation_of_known if at_home else WEIGHTS.translation
-    return Choice("translation", _listed(phrase, index, translated=True), weight)
+    return Choice("translation", candidates, weight)
 
 
 def _longer_reading(stem: str, typed: str, words: CountTable) -> str | None:

@@ -90,9 +90,10 @@ class Scorer:
         values = scores.values
         if scores.blocked:
             values[[*scores.blocked]] = 0
+            scores.pinned = {n: p for n, p in scores.pinned.items() if n not in scores.blocked}
         if not legacy:
             self._judge(scores)
-        if pinned := {n: points for n, points in scores.pinned.items() if n not in scores.blocked}:
+        if pinned := scores.pinned:
             # In steps large enough that the stronger field wins among the pinned too.
             step = 2 if legacy else values.max() / 4 + 1
             values[[*pinned]] += np.array([*pinned.values()]) * step
@@ -100,8 +101,7 @@ class Scorer:
             np.ceil(values.round(6), out=values)
             values[values < min_score] = 0
             scores.verdicts = judge(query, scores.matches, values, self._index)
-        if scores.pinned:
-            scores.pinned = {n: points for n, points in scores.pinned.items() if values[n]}
+            scores.pinned = {n: points for n, points in pinned.items() if values[n]}
         return scores
 
     def add_hints(self, scores: Scores, hinted: Query) -> None:

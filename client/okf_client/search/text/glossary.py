@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from okf_client.search.text.english import English
+from okf_client.search.text.analysis import own_analyzer
 from okf_client.search.text.hangul import FINALS, VOWELS, letters, syllable
 
 _LONGEST_KOREAN = 8
@@ -43,10 +43,10 @@ class Glossary:
         return frozenset("".join(self._by_korean))
 
     def __contains__(self, key: str) -> bool:
-        return key in (self._by_english if key < "가" else self._by_korean)
+        return bool(self._lines_of(key))
 
     def senses(self, key: str) -> list[Sense]:
-        return [*map(_parsed, (self._by_english if key < "가" else self._by_korean).get(key, ()))]
+        return [*map(_parsed, self._lines_of(key))]
 
     def korean_parts(self, word: str) -> list[str]:
         """The listed words that make up a compound, or that a word with an ending begins with."""
@@ -60,14 +60,16 @@ class Glossary:
             start = end
         return parts or [word]
 
+    def _lines_of(self, key: str) -> tuple[str, ...]:
+        return (self._by_english if key < "가" else self._by_korean).get(key, ())
+
     @cached_property
     def _by_korean(self) -> dict[str, tuple[str, ...]]:
         return self._by_key(0, _korean_keys)
 
     @cached_property
     def _by_english(self) -> dict[str, tuple[str, ...]]:
-        english = English()
-        return self._by_key(1, lambda word: [_english_key(word, english)])
+        return self._by_key(1, lambda word: [_english_key(word)])
 
     def _by_key(self, side: int, keys_of: Callable[[str], list[str]]) -> dict[str, tuple[str, ...]]:
         found: dict[str, tuple[str, ...]] = {}
@@ -102,7 +104,7 @@ def taught_in(texts: Sequence[str]) -> list[Taught]:
 
 def keys_of_taught(pair: Taught) -> tuple[str, str]:
     korean, english = pair
-    return korean.replace(" ", ""), _english_key(english, English())
+    return korean.replace(" ", ""), _english_key(english)
 
 
 def _parsed(line: str) -> Sense:
@@ -110,8 +112,8 @@ def _parsed(line: str) -> Sense:
     return Sense(tuple(_VERB_MARK.sub("", korean).split(", ")), tuple(english.split(", ")))
 
 
-def _english_key(word: str, english: English) -> str:
-    return " ".join(map(english.stem, word.lower().replace("-", " ").split()))
+def _english_key(word: str) -> str:
+    return " ".join(map(own_analyzer().english.stem, word.lower().replace("-", " ").split()))
 
 
 def _korean_keys(word: str) -> list[str]:

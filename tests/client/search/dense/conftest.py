@@ -10,9 +10,9 @@ from okf_client import (
     RetrievalConfig,
     RetrievalLocalModelConfig,
 )
-from okf_client.search.dense import breaker
 from tests.support.fake_model_server import FakeModelServer
 from tests.support.files import page, write_files
+from tests.support.quick_probes import quick_probes  # noqa: F401
 from tests.support.waiting import eventually
 
 PAGES = {
@@ -21,12 +21,6 @@ PAGES = {
     "alerts.md": page("Service alerts", "Each service pages its owner. Silence a service here."),
     "lunch.md": page("Lunch", "The canteen opens at noon."),
 }
-
-
-@pytest.fixture(autouse=True)
-def quick_probes(monkeypatch):
-    monkeypatch.setattr(breaker, "FIRST_PROBE_SECONDS", 0.02)
-    monkeypatch.setattr(breaker, "LONGEST_PROBE_SECONDS", 0.1)
 
 
 @pytest.fixture
